@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder
 # The tests start rmbus many times, and each start would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-browser test-deploy test-package test-access test-rabbitmq4 lint setup rabbitmq schemas bench bench-scale chaos faults fuzz
+.PHONY: demo test test-all test-browser test-deploy test-package test-access test-rabbitmq4 test-upgrade test-vm lint setup rabbitmq schemas bench bench-scale chaos faults fuzz
 
 demo: setup
 	$(BIN)/rmbus demo
@@ -32,6 +32,13 @@ test-package: setup
 
 test-access: setup
 	$(BIN)/pytest tests/access/test_*.py tests/access/long_*.py
+
+test-upgrade: setup
+	$(BIN)/pytest tests/upgrade
+
+test-vm: setup
+	@sh tests/vm/install-tools.sh
+	$(BIN)/pytest tests/vm
 
 test-rabbitmq4: .venv/installed .rabbitmq4/bin/rabbitmq-server
 	PATH="$(CURDIR)/.rabbitmq4/bin:$$PATH" $(BIN)/pytest tests/access/test_*.py tests/access/long_*.py tests/service

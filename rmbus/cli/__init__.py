@@ -15,7 +15,7 @@ _SECTIONS = {
         "wait": ("run", "Wait for work to end."),
         "ps": ("work", "List submitted work."),
         "show": ("work", "Show one piece of work and its tasks."),
-        "logs": ("work", "Show the output of work."),
+        "logs": ("run", "Show the output of work."),
         "cancel": ("work", "Cancel work."),
         "move": ("work", "Move work to another class."),
         "service": ("lasting", "Start, scale or stop a service."),
@@ -33,6 +33,7 @@ _SECTIONS = {
     },
     "Administer it": {
         "vary": ("administer", "Take nodes out of use, or put them back."),
+        "remove-node": ("administer", "Forget nodes that have gone for good."),
         "reconfigure": ("administer", "Apply a configuration."),
         "config": ("config", "Check or import a configuration, or preview rules."),
         "access": ("access", "Make broker accounts for users and nodes."),

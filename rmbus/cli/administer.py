@@ -66,6 +66,14 @@ async def reconfigure(client: Client, file: Path | None, dry_run: bool, as_json:
     _conclude(reply, as_json)
 
 
+@click.command("remove-node")
+@click.argument("nodes", nargs=-1, required=True)
+@with_client
+async def remove_node(client: Client, nodes: tuple[str, ...], as_json: bool) -> None:
+    """Forget lost NODES, and requeue their tasks now. Make sure that the machines are off, or tasks may run twice."""
+    _conclude(await client.remove_nodes(nodes), as_json)
+
+
 @click.command("drop-orchestrator")
 @click.argument("name")
 @with_client

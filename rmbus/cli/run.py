@@ -1,4 +1,4 @@
-"""`rmbus run`, `submit` and `wait`."""
+"""`rmbus run`, `submit`, `wait` and `logs`."""
 
 import asyncio
 import sys
@@ -6,9 +6,16 @@ from typing import Any
 
 import click
 
-from rmbus.cli.calling import broker_option, on_stop_signals, plain_errors, timeout_option, with_client
+from rmbus.cli.calling import (
+    broker_option,
+    on_stop_signals,
+    plain_errors,
+    run_until_stopped,
+    timeout_option,
+    with_client,
+)
 from rmbus.cli.output import print_json, printable, say
-from rmbus.cli.relay import Relay
+from rmbus.cli.relay import Relay, copy_output
 from rmbus.cli.submitting import TAKES_A_COMMAND, job_options, program_options, room_options, send
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client
@@ -81,6 +88,31 @@ async def wait(client: Client, ids: tuple[str, ...], as_json: bool) -> None:
     for app in ended:
         print_json(app) if as_json else say(f"{app.id}: {app.status}")
     sys.exit(next(filter(None, [conclude(app) for app in ended]), 0))
+
+
+@click.command()
+@click.argument("app_id", metavar="ID")
+@click.option("-f", "--follow", is_flag=True, help="Go on until the work ends.")
+@click.option("--task", type=click.IntRange(0), help="Only this task. Default: all that `rmbus show --json` lists.")
+@click.option("--attempt", type=click.IntRange(1), help="This attempt. Default: the latest, or with -f each.")
+@broker_option
+@timeout_option
+def logs(app_id: str, follow: bool, task: int | None, attempt: int | None, urls: list[str], timeout: int) -> None:
+    """Print the output of work: its standard output and error go to yours."""
+
+    async def print_logs() -> None:
+        async with Client(urls, timeout=timeout) as client:
+            apps = Apps(client)
+            if follow and attempt is None:
+                await follow_to_the_end(apps, app_id, task)
+                return
+            started = (
+                [task] if task is not None else dict.fromkeys(each.task for each in (await apps.show(app_id)).tasks)
+            )
+            for index in started or [0]:
+                await copy_output(apps, app_id, index, attempt, follow=follow, by_line=False)
+
+    run_until_stopped(print_logs())
 
 
 async def follow_to_the_end(apps: Apps, app_id: str, only_task: int | None = None) -> AppInfo:

@@ -7,10 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
-from rmbus.cli.calling import REFUSED, broker_option, run_until_stopped, timeout_option, with_client
+from rmbus.cli.calling import REFUSED, with_client
 from rmbus.cli.output import print_json, print_table, say
-from rmbus.cli.relay import copy_output
-from rmbus.cli.run import follow_to_the_end
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client, RequestFailed
 from rmbus.config.units import show_amounts, show_size
@@ -98,31 +96,6 @@ async def show(client: Client, app_id: str, as_json: bool) -> None:
         print_table(["Task", "Attempt", "Node", "Time", "Exit", "Peak memory", "Cause"], map(_task_row, notable))
         if len(app.tasks) > _TASKS_SHOWN:
             say(f"--json lists {len(app.tasks) - _TASKS_SHOWN} more.")
-
-
-@click.command()
-@click.argument("app_id", metavar="ID")
-@click.option("-f", "--follow", is_flag=True, help="Go on until the work ends.")
-@click.option("--task", type=click.IntRange(0), help="Only this task. Default: all that `rmbus show --json` lists.")
-@click.option("--attempt", type=click.IntRange(1), help="This attempt. Default: the latest, or with -f each.")
-@broker_option
-@timeout_option
-def logs(app_id: str, follow: bool, task: int | None, attempt: int | None, urls: list[str], timeout: int) -> None:
-    """Print the output of work: its standard output and error go to yours."""
-
-    async def print_logs() -> None:
-        async with Client(urls, timeout=timeout) as client:
-            apps = Apps(client)
-            if follow and attempt is None:
-                await follow_to_the_end(apps, app_id, task)
-                return
-            started = (
-                [task] if task is not None else dict.fromkeys(each.task for each in (await apps.show(app_id)).tasks)
-            )
-            for index in started or [0]:
-                await copy_output(apps, app_id, index, attempt, follow=follow, by_line=False)
-
-    run_until_stopped(print_logs())
 
 
 @click.command()

@@ -3,17 +3,18 @@
 import asyncio
 import os
 import re
+import resource
 import socket
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from rmbus.client.client import Client, RequestFailed
 from rmbus.failover import Unavailable
 from rmbus.messages import apps
-from rmbus.messages.apps import AppInfo, LogsReply, Stream, SubmitReply
+from rmbus.messages.apps import AppInfo, LimitName, LogsReply, Stream, SubmitReply
 from rmbus.messages.fields import WorkKind, WorkStatus
 from rmbus.messages.replies import Reply
 
@@ -34,6 +35,13 @@ def callers_environment() -> dict[str, str]:
     }
 
 
+def callers_process() -> dict[str, Any]:
+    """This process's umask and soft limits. Asking `os.umask` would change it for a moment, in every thread."""
+    umask = re.findall(r"^Umask:\s*(\d+)", Path("/proc/self/status").read_text(errors="replace"), re.MULTILINE)
+    limits = {name: resource.getrlimit(getattr(resource, f"RLIMIT_{name.upper()}"))[0] for name in get_args(LimitName)}
+    return {"umask": int(umask[0], 8), "limits": limits}
+
+
 class Apps:
     """Jobs, services and reservations. An id may be only its last number."""
 
@@ -48,7 +56,8 @@ class Apps:
         if isinstance(command, str) or _SURROGATE.search("".join(command)):
             raise ValueError("`command` must be a list of arguments, each valid UTF-8")
         if fields.get("kind") != "reservation":
-            fields = {"folder": str(Path.cwd()), "environment": callers_environment(), **fields}
+            fields = {"environment": callers_environment(), **callers_process(), **fields}
+            fields["folder"] = fields.get("folder") or str(Path.cwd())
         document = {"command": list(command), "class": class_name, "host": socket.gethostname(), **fields}
         try:
             request = msgspec.convert(document, apps.Submit)

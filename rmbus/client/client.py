@@ -56,6 +56,10 @@ class Client:
     async def vary_on(self, nodes: str | Sequence[str]) -> replies.VaryReply:
         return await self.request(requests.VaryOn(_listed(nodes)), replies.VaryReply)
 
+    async def remove_nodes(self, nodes: str | Sequence[str]) -> replies.VaryReply:
+        """Nodes that are unknown or not lost are listed in the reply's `failed`, and the others are removed."""
+        return await self.request(requests.RemoveNodes(_listed(nodes)), replies.VaryReply)
+
     async def reconfigure(self, text: str | None = None, *, dry_run: bool = False) -> replies.ReconfigureReply:
         return await self.request(requests.Reconfigure(text, dry_run), replies.ReconfigureReply)
 

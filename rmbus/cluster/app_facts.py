@@ -15,6 +15,11 @@ class Program(Stored, frozen=True):
     command: list[str]
     folder: str | None = None
     environment: dict[str, str] = {}
+    umask: int | None = None
+    limits: dict[str, int] = {}
+    output: str | None = None
+    error: str | None = None
+    attended: bool = False
 
 
 class MasterSpec(Stored, frozen=True):

@@ -6,6 +6,7 @@ from itertools import count
 
 from rmbus.cluster.apps import App, Task
 from rmbus.cluster.facts import Advanced
+from rmbus.manager.apps.files import files_of
 from rmbus.manager.apps.outcomes import end_task, lose_tasks
 from rmbus.manager.masters.tokens import token_for
 from rmbus.manager.recorder import Recorder
@@ -78,6 +79,7 @@ class Dispatch:
         line = self._lines[node]
         line.order_seq, line.ordered_at, line.owes_launches = next(self._seqs), now, False
         order = Order(node, run, self._term, line.order_seq, [], {})
+        order.id_prefix = f"application_{last.epoch}_" if (last := self._cluster.apps.last_id) else ""
         tasks, room = self._cluster.apps.on_node.get(node, {}), _LAUNCH_BYTES_IN_ORDER
         line.launched_in = {task_id: seq for task_id, seq in line.launched_in.items() if task_id in tasks}
         for task in tasks.values():
@@ -109,13 +111,24 @@ class Dispatch:
 
 def _launch_of(task: Task) -> Launch:
     spec, program = task.app.spec, task.start.program or task.app.spec.program
-    return Launch(spec.work.user, program.command, program.folder, program.environment, spec.grace, spec.time_limit)
+    return Launch(
+        user=spec.work.user,
+        command=program.command,
+        folder=program.folder,
+        environment=program.environment,
+        grace=spec.grace,
+        time_limit=spec.time_limit,
+        umask=program.umask,
+        limits=program.limits,
+        attended=program.attended,
+    )
 
 
 def _complete(entry: TaskOrder, task: Task, peers: dict[App, str]) -> int:
     """Add what it takes to start the task. Returns about how many bytes that is."""
     app, start = task.app, task.start
     entry.gpus = (start.devices or {}).get("gpu", [])
+    entry.output, entry.error, entry.emptied = files_of(app, start.index, start.turn.attempt, start.node)
     entry.variables = {
         "RMBUS_APP": app.id,
         "RMBUS_TASK": str(start.index),

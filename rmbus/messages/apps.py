@@ -18,6 +18,7 @@ from rmbus.messages.fields import (
     WorkStatus,
     check_amounts,
 )
+from rmbus.messages.patterns import check_pattern
 from rmbus.messages.replies import Reply
 from rmbus.messages.reports import MAX_GANG, MAX_PROCESSES
 from rmbus.messages.requests import MAX_PAGE, Request
@@ -35,6 +36,20 @@ Priority = Annotated[
     int, Meta(ge=-(2**31), lt=2**31, description="Among one user's work in a class, larger goes first.")
 ]
 Stream = Literal["stdout", "stderr"]
+LimitName = Literal["as", "core", "cpu", "data", "fsize", "nofile", "nproc", "stack"]
+Limits = Annotated[
+    dict[LimitName, Annotated[int, Meta(ge=-1, le=2**63 - 1)]],
+    Meta(description="Soft limits, named as in setrlimit(2). -1 is no limit."),
+]
+FilePattern = Annotated[
+    str,
+    Meta(
+        min_length=1,
+        max_length=1024,
+        pattern=r"^[^\x00]*$",
+        description="A file, from `folder` if it is relative. It may have {id}, {task}, {attempt}, {name} and {node}.",
+    ),
+]
 
 
 def check_program(command: list[str], environment: dict[str, str], folder: str | None) -> None:
@@ -98,9 +113,16 @@ class Submit(AppChange, tag="submit"):
     priority: Priority = 0
     lifetime: Annotated[Lifetime | None, Meta(description="Seconds from now until it is cancelled.")] = None
     master: MasterOptions | None = None
+    umask: Annotated[int, Meta(ge=0, le=0o777)] | None = None
+    limits: Limits = {}
+    output: Annotated[FilePattern | None, Meta(description="Errors go there too, unless `error` is given.")] = None
+    error: FilePattern | None = None
+    attended: Annotated[bool, Meta(description="Someone reads its output as it comes, and may slow it.")] = False
 
     def __post_init__(self) -> None:
         check_amounts(self.resources, "resources")
+        check_pattern(self.output, "output")
+        check_pattern(self.error, "error")
         if self.kind != "reservation" and not (self.master and self.master.unmanaged):
             check_program(self.command, self.environment, self.folder)
         if (self.gang or self.kind != "job") and self.tasks > MAX_GANG:
@@ -120,10 +142,11 @@ class Submit(AppChange, tag="submit"):
                 raise ValueError(f"`{name.removesuffix('_name')}` has no meaning for {what}")
 
 
+_OF_A_PROGRAM = ("command", "folder", "environment", "umask", "limits", "output", "error", "attended")
 _NOT_FOR: dict[WorkKind, tuple[str, ...]] = {
     "job": (),
     "service": ("parallel", "retries", "time_limit", "gang"),
-    "reservation": ("command", "folder", "environment", "parallel", "retries", "preemptable", "reservation"),
+    "reservation": (*_OF_A_PROGRAM, "parallel", "retries", "preemptable", "reservation"),
 }
 _NOT_FOR_MASTER = ("parallel", "gang", "reservation")
 _NOT_IN_RESERVATION = ("class_name", "priority", "preemptable", "whole_nodes", "labels", "racks", "nodes", "blacklist")
@@ -180,6 +203,14 @@ class QueryApps(AppRequest, tag="query_apps"):
     limit: Annotated[int, Meta(ge=1, le=MAX_PAGE)] = MAX_PAGE
 
 
+class QueryAttempts(AppRequest, tag="query_attempts"):
+    """Every attempt of an app's tasks, in the order that they started. Pass a reply's `next` as `start`."""
+
+    id: AppId
+    start: Count = 0
+    task: Annotated[Count | None, Meta(description="Only this task's attempts.")] = None
+
+
 class ReadLogs(AppRequest, tag="read_logs"):
     """A piece of a task's output, from its latest attempt unless one is named. With `wait`, it waits for some."""
 
@@ -221,8 +252,16 @@ class TaskCounts(Body):
     failed: int
 
 
+class AvoidedNode(Body):
+    """A node that an app has stopped using, because its tasks keep failing there."""
+
+    node: str
+    failures: int
+    until: datetime
+
+
 class AppInfo(Body):
-    """`command` and `folder` are shown only to the owner and to admins, and the environment to nobody."""
+    """Only the owner and admins are shown `command`, `folder`, `output` and `error`, and nobody the environment."""
 
     id: str
     name: str
@@ -248,6 +287,10 @@ class AppInfo(Body):
     command: list[str] | None = None
     folder: str | None = None
     tasks: list[TaskInfo] = []
+    attempts: Annotated[int, Meta(description="How many attempts of its tasks have started.")] = 0
+    avoided: list[AvoidedNode] = []
+    output: str | None = None
+    error: str | None = None
 
 
 class SubmitReply(Reply, tag="submit_reply"):
@@ -269,6 +312,25 @@ class AppReply(Reply, tag="app_reply"):
 class AppsReply(Reply, tag="apps_reply"):
     apps: list[AppInfo]
     next: str | None = None
+
+
+class Attempt(Body, gc=False):
+    """`cause` says why it ended, and is absent while it runs."""
+
+    task: int
+    attempt: int
+    node: str
+    cause: str | None = None
+    exit_code: int | None = None
+
+
+class AttemptsReply(Reply, tag="attempts_reply"):
+    """`total` attempts have started. A service and an application master keep only those from number `first` on."""
+
+    attempts: list[Attempt]
+    next: int
+    first: int
+    total: int
 
 
 class LogsReply(Reply, tag="logs_reply"):

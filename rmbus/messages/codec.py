@@ -40,6 +40,7 @@ ACCEPTED = {
         *masters.MasterCall.__subclasses__(),
         apps.QueryApp,
         apps.QueryApps,
+        apps.QueryAttempts,
         apps.ReadLogs,
         apps.QueryRules,
         *yarn.YarnQuery.__subclasses__(),
@@ -51,6 +52,7 @@ AnyReply = (
     | apps.SubmitReply
     | apps.AppReply
     | apps.AppsReply
+    | apps.AttemptsReply
     | apps.LogsReply
     | apps.RulesReply
     | apps.NewAppReply

@@ -8,11 +8,18 @@ from rmbus.messages.fields import Body, Count, Message, Name, NodeName, Seconds,
 
 MAX_TASKS_ON_NODE = 4096
 
+# What a node can do beyond running a command. A supervisor keeps its old code until its node is drained, and ignores
+# the fields that it doesn't know, so each node lists the features that both its agent and its supervisor have.
+OWN_PROCESS = "own_process"  # It applies `umask` and `limits`.
+OUTPUT_FILES = "output_files"  # It applies `output` and `error`.
+CHANNELS = "channels"  # It sends output through a relay, and applies `attended`.
+FEATURES = (OWN_PROCESS, OUTPUT_FILES, CHANNELS)
+
 EndCause = Literal["exited", "stopped", "memory", "time_limit", "unstartable"]
 
 
 class Launch(Body):
-    """What the tasks of one app have in common."""
+    """What the tasks of one app have in common. An `attended` task waits for the reader of its output."""
 
     user: str
     command: list[str]
@@ -20,10 +27,17 @@ class Launch(Body):
     environment: dict[str, str]
     grace: float
     time_limit: float | None = None
+    umask: int | None = None
+    limits: dict[str, int] = {}
+    attended: bool = False
 
 
 class TaskOrder(Body):
-    """`launch` names an entry of the order's `launches`. It is left out once the node has reported the task."""
+    """`launch` names an entry of the order's `launches`. It is left out once the node has reported the task.
+
+    `gpus` count the node's own GPUs from 0. `output` and `error` are files, which the task appends to. Those that
+    are listed in `emptied` are emptied first.
+    """
 
     id: str
     stop: bool = False
@@ -32,10 +46,16 @@ class TaskOrder(Body):
     cpu: float = 0
     gpus: list[int] = []
     variables: dict[str, str] = {}
+    output: str | None = None
+    error: str | None = None
+    emptied: list[str] = []
 
 
 class Order(Message, tag="order"):
-    """All that a node should be running. It is meant for one `run` of the node's supervisor."""
+    """All that a node should be running. It is meant for one `run` of the node's supervisor.
+
+    The id of every task that this cluster has ever had starts with `id_prefix`.
+    """
 
     node: str
     run: int
@@ -44,6 +64,7 @@ class Order(Message, tag="order"):
     tasks: list[TaskOrder]
     launches: dict[str, Launch] = {}
     cluster: str = ""
+    id_prefix: str = ""
 
 
 class LogOrder(Message, tag="log_order"):
@@ -77,6 +98,7 @@ class RunnerReport(Body):
     single_user: bool = False
     obeyed: tuple[Count, Count] = (0, 0)
     tasks: Annotated[list[TaskReport], Meta(max_length=4 * MAX_TASKS_ON_NODE)] = []
+    features: Annotated[list[Name], Meta(max_length=64)] = []
 
 
 class LogChunk(Message, tag="log_chunk"):

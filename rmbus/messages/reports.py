@@ -27,8 +27,15 @@ MAX_GANG = 10_000
 MAX_WORK = 100_000
 
 
+class AgentIdentity(Body):
+    """Tells two agents with one name apart. An agent that restarts from the same folder has the same identity."""
+
+    home: Annotated[Text, Meta(description="Its host and its state folder, for people to read.")]
+    key: Annotated[Name, Meta(description="It differs between machines, boots and folders.")]
+
+
 class NodeMetrics(Message, tag="node_metrics"):
-    """A node's heartbeat."""
+    """A node's heartbeat. An agent's last is `stopping`, and lists every task that its supervisor was given."""
 
     node: NodeName
     capacity: Amounts
@@ -38,6 +45,8 @@ class NodeMetrics(Message, tag="node_metrics"):
     healthy: bool = True
     health_note: Text = ""
     runner: RunnerReport | None = None
+    agent: AgentIdentity | None = None
+    stopping: bool = False
 
     def __post_init__(self) -> None:
         if not self.node.isprintable():

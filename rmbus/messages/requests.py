@@ -36,6 +36,12 @@ class VaryOn(Command, tag="vary_on"):
     nodes: Annotated[NodeRanges, Meta(min_length=1)]
 
 
+class RemoveNodes(Command, tag="remove_nodes"):
+    """Forget lost nodes. Their tasks are requeued at once. A node that reports again joins as a new one."""
+
+    nodes: Annotated[NodeRanges, Meta(min_length=1)]
+
+
 class Reconfigure(Command, tag="reconfigure"):
     """Replace the configuration with the TOML text in `config`, or else with the master's file."""
 

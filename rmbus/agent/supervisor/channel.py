@@ -17,6 +17,7 @@ class Terms(msgspec.Struct, tag="terms"):
     only_user: str | None  # Run this user's tasks alone, as the supervisor's own account.
     min_uid: int
     bound: bool  # End all tasks and exit when the agent goes.
+    gpus: list[str] = []  # The node's GPUs, as CUDA_VISIBLE_DEVICES names them.
 
 
 class Status(msgspec.Struct):
@@ -26,6 +27,8 @@ class Status(msgspec.Struct):
     tasks: list[TaskReport]
     foreign: int  # Running tasks of another cluster.
     urgent: bool  # A task has ended since the last status.
+    features: list[str] = []
+    pulse: float = 0  # It sends a status at least this often, in seconds. The first release's sends only news.
 
 
 decode_request = msgspec.json.Decoder(Terms | Order).decode

@@ -100,6 +100,7 @@ class Keeper:
                     self._conclude(task)
 
     def watch(self) -> None:
+        self._pipes.tick()
         strays = self._survey()
         for task in list(self.running.values()):
             if task.process.returncode is not None and not task.members:
@@ -132,13 +133,14 @@ class Keeper:
             self._note_end(TaskReport(order.id, "unstartable", code, str(error)[:_MESSAGE_LENGTH], time.time()))
             return
         task = self.running[process.pid] = RunningTask(order, launch, process, group)
-        self._pipes.attach(task)
+        streams = {"stdout": process.stdout, "stderr": process.stderr}
+        self._pipes.attach(order, launch, None, {name: os.dup(pipe.fileno()) for name, pipe in streams.items() if pipe})
         self._reports[task.id] = TaskReport(task.id)
 
     def _conclude(self, task: RunningTask) -> None:
         report = task.conclude()
         del self.running[task.process.pid]
-        self._pipes.detach(task)
+        self._pipes.detach(task.id)
         self._spent_groups += [task.group] if task.group else []
         self._foreign.discard(task.id)
         self.has_news = True

@@ -75,11 +75,10 @@ def checked_spec(
     rule, warnings = cluster.apps.rules.match(request.host or "", user)
     host = require_live(find_app(cluster, request.reservation)) if request.reservation else None
     work = _work_inside(cluster, host, request, user) if host else _work_of(cluster.config, request, user, rule)
-    environment = {name: value for name, value in request.environment.items() if name != "RMBUS_BROKER"}
     spec = AppSpec(
         name=request.name or _default_name(request),
         work=work,
-        program=Program(request.command, request.folder, environment),
+        program=_program_of(request),
         submitted=now,
         parallel=request.parallel,
         retries=request.retries,
@@ -128,6 +127,19 @@ def refuse_impossible(recorder: Recorder, scheduler: Scheduler, spec: WorkSpec, 
     line = new_line(demand, spec.ask.processes if spec.ask.gang else 1)
     if not is_possible(ledger, line) and line.impossible and line.impossible.code != "nodes_unavailable":
         raise Refused("invalid", line.impossible.message)
+
+
+def _program_of(request: Submit) -> Program:
+    return Program(
+        command=request.command,
+        folder=request.folder,
+        environment={name: value for name, value in request.environment.items() if name != "RMBUS_BROKER"},
+        umask=request.umask,
+        limits=dict(request.limits.items()),
+        output=request.output,
+        error=request.error or request.output,
+        attended=request.attended,
+    )
 
 
 def _master_of(request: Submit, rule: Rule | None) -> MasterSpec | None:
