@@ -1,14 +1,13 @@
 """What this machine has, and how much of it is in use."""
 
-import importlib
 import os
+import subprocess
+from contextlib import suppress
 
 import psutil
-import structlog
 
+from rmbus.agent import gpus
 from rmbus.messages.fields import Amounts
-
-log = structlog.get_logger()
 
 _MB = 2**20
 _LEAST_KEPT_MB = 512
@@ -19,24 +18,19 @@ def capacity(kept_mb: int | None = None) -> Amounts:
     memory = psutil.virtual_memory().total // _MB
     kept_mb = min(max(memory // 20, _LEAST_KEPT_MB), memory // 2) if kept_mb is None else kept_mb
     amounts: Amounts = {"memory_mb": max(memory - kept_mb, 0), "cpu": len(os.sched_getaffinity(0))}
-    return amounts | ({"gpu": gpus} if (gpus := count_gpus()) else {})
+    return amounts | ({"gpu": count} if (count := count_gpus()) else {})
 
 
 def count_gpus() -> int:
-    try:
-        nvml = importlib.import_module("pynvml")
-    except ImportError:
-        if os.access("/dev/nvidiactl", os.F_OK):
-            log.warning("this machine has an NVIDIA driver; install rmbus[gpu] to offer its GPUs")
-        return 0
-    try:
-        nvml.nvmlInit()
-        count = int(nvml.nvmlDeviceGetCount())
-        nvml.nvmlShutdown()
-    except nvml.NVMLError as error:
-        log.info("no GPU is offered", cause=str(error))
-        return 0
-    return count
+    return len(gpus.found())
+
+
+def logout_removes_shared_memory() -> bool:
+    """Whether systemd deletes all of a user's shared memory when they log out, that of their tasks too."""
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["loginctl", "show-user", "--property=RemoveIPC", "--value"]
+        return subprocess.run(command, capture_output=True, timeout=5).stdout.strip() == b"yes"
+    return False
 
 
 def use() -> Amounts:

@@ -11,7 +11,7 @@ import click
 import msgspec
 import structlog
 
-from rmbus.agent import machine
+from rmbus.agent import gpus, machine
 from rmbus.agent.service import Agent, AgentSettings
 from rmbus.agent.supervisor.channel import Terms
 from rmbus.bus.link import Brokers
@@ -83,10 +83,15 @@ def agent(
     }
     try:
         node, check = msgspec.convert(fields, NodeMetrics), shlex.split(health_check)
+        gpu_names = gpus.names(int(node.capacity.get("gpu", 0)))
     except (msgspec.ValidationError, ValueError) as error:
         raise click.UsageError(str(error)) from None
     if single_user or os.geteuid() == 0:
-        terms = Terms(brokers.user if single_user else None, min_uid, bound=False)
+        terms = Terms(brokers.user if single_user else None, min_uid, bound=False, gpus=gpu_names)
+        if machine.logout_removes_shared_memory():
+            structlog.get_logger().warning(
+                "a user's logout will delete their tasks' shared memory; set RemoveIPC=no in logind.conf"
+            )
     elif external_supervisor:
         raise click.UsageError("--external-supervisor is for running tasks, which needs root or --single-user.")
     else:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from rmbus.agent import gpus
 from rmbus.agent.service import Agent, AgentSettings
 from rmbus.agent.supervisor.channel import Terms
 from rmbus.bus.link import Brokers
@@ -45,7 +46,10 @@ class LocalCluster(NamedTuple):
 
     def agent(self, node: NodeMetrics) -> Agent:
         """It runs its own user's tasks, which end when it does."""
-        terms = Terms(self.user, min_uid=0, bound=True)
+        try:
+            terms = Terms(self.user, min_uid=0, bound=True, gpus=gpus.names(int(node.capacity.get("gpu", 0))))
+        except ValueError as error:
+            raise BrokerError(str(error)) from None
         return Agent(AgentSettings(node, Brokers(self.url), self.folder.absolute() / "agent", terms, [self.user]))
 
 

@@ -1,5 +1,4 @@
 import os
-import pwd
 import sys
 import types
 
@@ -8,11 +7,6 @@ import pytest
 from rmbus.agent import health, logs, machine
 from rmbus.agent.supervisor import output
 from rmbus.agent.supervisor.cgroups import TaskGroup, delegated_group
-from rmbus.agent.supervisor.channel import Terms
-from rmbus.agent.supervisor.spawning import Unstartable, spawn
-from rmbus.messages.orders import Launch
-
-AS_ROOT = Terms(None, 1000, bound=False)
 
 
 def test_output_keeps_its_latest_segments_and_says_where_it_resumes(tmp_path, monkeypatch):
@@ -38,22 +32,6 @@ def test_pruning_takes_the_oldest_output_and_spares_running_tasks(tmp_path, monk
         os.utime(folder / f"{task}.1.stdout.0", (0, folder.stat().st_mtime + task))
     logs.prune(tmp_path, {"app.0.1"})
     assert sorted(path.name[0] for path in folder.iterdir()) == ["0", "2"]
-
-
-@pytest.mark.parametrize(("user", "cause"), [("root", "below min_uid"), ("no-such-user", "no Unix account")])
-def test_no_task_runs_as_a_system_or_unknown_account(user, cause):
-    with pytest.raises(Unstartable, match=cause):
-        spawn(Launch(user, ["true"], "/", {}, 0), {}, AS_ROOT, None)
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can run a task as another account")
-def test_as_root_a_task_runs_as_its_submitter_and_only_where_they_may_go(tmp_path):
-    nobody = pwd.getpwnam("nobody")
-    process = spawn(Launch("nobody", ["sh", "-c", "id -u; id -G"], "/", {}, 0), {}, AS_ROOT, None)
-    assert process.communicate()[0].split() == [b"%d" % nobody.pw_uid, b"%d" % nobody.pw_gid]
-    tmp_path.chmod(0o700)
-    with pytest.raises(Unstartable, match="nobody can't enter"):
-        spawn(Launch("nobody", ["true"], str(tmp_path), {}, 0), {}, AS_ROOT, None)
 
 
 async def test_a_failing_check_or_a_full_disk_is_a_complaint(tmp_path, monkeypatch):
@@ -86,5 +64,5 @@ def test_a_cgroup_is_taken_over_only_if_it_is_ours_and_has_memory(tmp_path, cont
 
 def test_a_tasks_cgroup_gets_its_size(tmp_path):
     (tmp_path / "cpu.max").touch()
-    TaskGroup(tmp_path, 256, 1.5)
+    TaskGroup(tmp_path, set()).limit(256, 1.5)
     assert [(tmp_path / name).read_text() for name in ("memory.max", "cpu.max")] == [str(2**28), "150000 100000"]

@@ -1,5 +1,10 @@
 """The supervisor's loop: `python -m rmbus.agent.supervisor STATE_DIR [--stay]`.
 
+The supervisor starts a node's tasks and outlives the agent, so that tasks survive the agent's restart. It is one
+thread, which waits for nothing but its selector: the agent's socket, tasks' pipes, and signals. `keeper.py` compares
+each order with what runs. `running.py` starts and reaps processes, and four times a second has each task (`task.py`)
+look at its memory and its clocks. Whatever may hang, such as entering a folder, happens in the task's own process.
+
 It exits when it has neither an agent nor anything to keep for one, unless it is told to stay.
 """
 
@@ -14,8 +19,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from rmbus.agent.supervisor.channel import Terms, decode_request, encode_line, socket_path
-from rmbus.agent.supervisor.keeper import Keeper
+from rmbus.agent.supervisor.keeper import PULSE_SECONDS, Keeper
 from rmbus.agent.supervisor.pipes import Pipes
+from rmbus.agent.supervisor.spawning import reset_signals
 from rmbus.locks import take_lock
 
 _WATCH_SECONDS = 0.25
@@ -35,7 +41,7 @@ class Supervisor:
         self._terms: Terms | None = None
         self._received = b""
         self._unsent = b""
-        self._keeper.kill_leftovers()
+        self._pulse_at = 0.0
         self._listener = socket.socket(socket.AF_UNIX)
         with socket_path(state_dir) as path:
             Path(path).unlink(missing_ok=True)
@@ -53,14 +59,17 @@ class Supervisor:
     def run(self) -> None:
         keeper, started = self._keeper, time.monotonic()
         watch_at = started
-        while keeper.must_watch or not self._may_exit(started):
-            busy = keeper.must_watch or self._unsent or self._agent is None
-            for key, _ in self._selector.select(max(watch_at - time.monotonic(), 0) if busy else None):
+        while keeper.running.must_watch or not self._may_exit(started):
+            busy = keeper.running.must_watch or self._unsent or self._agent is None
+            wake_at = 0 if keeper.unstarted else watch_at if busy else self._pulse_at
+            for key, _ in self._selector.select(max(wake_at - time.monotonic(), 0)):
                 key.data()
+            if self._terms:
+                keeper.start_some(self._terms)
             if time.monotonic() >= watch_at:
+                if keeper.running.must_watch:
+                    keeper.running.watch()
                 watch_at = time.monotonic() + _WATCH_SECONDS
-                if keeper.must_watch:
-                    keeper.watch()
             self._send_status()
 
     def _may_exit(self, started: float) -> bool:
@@ -68,9 +77,9 @@ class Supervisor:
         return self._parting or not (self._agent or self._stay or awaited or not self._keeper.is_empty)
 
     def _hear_signals(self) -> None:
-        if set(self._signals.recv(4096)) - {signal.SIGCHLD}:
+        if set(self._signals.recv(4096)) & {signal.SIGTERM, signal.SIGINT}:
             self._part()
-        self._keeper.reap()
+        self._keeper.running.reap()
 
     def _part(self) -> None:
         self._parting = True
@@ -99,11 +108,13 @@ class Supervisor:
             if isinstance(request, Terms):
                 self._terms = request
             elif self._terms and not self._parting:
-                self._keeper.obey(request, self._terms)
+                self._keeper.obey(request)
 
     def _send_status(self) -> None:
         """A frozen agent must not hold the supervisor up, so this never waits."""
-        if self._agent and self._keeper.has_news and not self._unsent:
+        now = time.monotonic()
+        if self._agent and (self._keeper.has_news or now >= self._pulse_at) and not self._unsent:
+            self._pulse_at = now + PULSE_SECONDS - _WATCH_SECONDS  # A busy loop looks only that often.
             self._unsent = encode_line(self._keeper.take_status())
         if self._agent and self._unsent:
             with suppress(OSError):
@@ -134,8 +145,9 @@ def main() -> None:
     taken = SystemExit(f"a supervisor already runs from {arguments.state_dir}")
     with take_lock(arguments.state_dir / "supervisor.lock", taken):
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+        reset_signals()
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))  # A task takes up to four.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))  # A task takes up to five.
         Supervisor(arguments.state_dir.resolve(), stay=arguments.stay).run()
 
 

@@ -1,13 +1,11 @@
-"""Finding all of a task's processes, even those that have left its session."""
+"""What /proc says about the machine's processes."""
 
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
-MARK = "RMBUS_MARK"  # In each task's environment: its supervisor's folder and its id, hashed and joined by a colon.
-_PAGE = os.sysconf("SC_PAGE_SIZE")
+_FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC, among a process's flags.
 
 
 class Process(NamedTuple):
@@ -15,48 +13,53 @@ class Process(NamedTuple):
     parent: int
     group: int
     session: int
-    resident: int  # Bytes.
+    is_fork: bool  # It still runs its parent's program, so it may share its parent's pages.
+    pages: tuple[int, int]  # The size of its address space, and how much of that is resident.
+
+
+def read_proc(pid: int, name: str) -> bytes:
+    """A process's file in /proc. It is empty if the process has gone, or is not ours to look into."""
+    try:
+        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+            return file.read()
+    except OSError:
+        return b""
 
 
 def all_processes() -> Iterator[Process]:
-    for entry in os.scandir("/proc"):
-        if entry.name.isdecimal():
-            with suppress(OSError, IndexError), open(f"{entry.path}/stat", "rb", buffering=0) as file:  # noqa: PTH123
-                fields = file.read().rpartition(b")")[2].split()
-                if fields[0] != b"Z" or int(fields[17]) > 1:  # A zombie's other threads may live on.
-                    yield Process(
-                        int(entry.name), int(fields[1]), int(fields[2]), int(fields[3]), int(fields[21]) * _PAGE
-                    )
+    for pid in map(int, filter(str.isdecimal, os.listdir("/proc"))):  # noqa: PTH208
+        fields = read_proc(pid, "stat").rpartition(b")")[2].split()
+        if fields and (fields[0] != b"Z" or int(fields[17]) > 1):  # A zombie's other threads may live on.
+            parent, group, session = map(int, fields[1:4])
+            is_fork = bool(int(fields[6]) & _FORKED_WITHOUT_EXEC)
+            yield Process(pid, parent, group, session, is_fork, (int(fields[20]), int(fields[21])))
 
 
 class ProcessTable:
     def __init__(self) -> None:
-        self.children: dict[int, list[Process]] = {}
-        for process in all_processes():
-            self.children.setdefault(process.parent, []).append(process)
+        self.by_pid = {process.pid: process for process in all_processes()}
+        self._children: dict[int, list[Process]] = {}
+        for process in self.by_pid.values():
+            self._children.setdefault(process.parent, []).append(process)
 
-    def tree(self, root: Process) -> list[Process]:
-        found = [root]
+    def trees(self, roots: Iterable[int]) -> list[Process]:
+        """These processes and all their descendants, each once."""
+        found = [self.by_pid[pid] for pid in set(roots) if pid in self.by_pid]
+        seen = set(found)
         for process in found:
-            found += self.children.get(process.pid, ())
+            children = [child for child in self._children.get(process.pid, ()) if child not in seen]
+            seen.update(children)
+            found += children
         return found
 
 
-def mark_of(pid: int) -> str:
-    with suppress(OSError):
-        for entry in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
-            if entry.startswith(f"{MARK}=".encode()):
-                return entry.decode(errors="replace").partition("=")[2]
-    return ""
-
-
-def proportional_bytes(process: Process) -> int:
-    """Memory with each shared page divided among its users. It is slow to read."""
-    with suppress(OSError):
-        for line in Path(f"/proc/{process.pid}/smaps_rollup").read_text().splitlines():
-            if line.startswith("Pss:"):
-                return int(line.split()[1]) * 1024
-    return process.resident
+def own_children() -> list[int]:
+    pid = os.getpid()
+    try:
+        with open(f"/proc/{pid}/task/{pid}/children", "rb", buffering=0) as file:  # noqa: PTH123
+            return list(map(int, file.read().split()))
+    except FileNotFoundError:  # Linux can be built without this file.
+        return [process.pid for process in all_processes() if process.parent == pid]
 
 
 def signal_all(pids: Iterable[int], number: int) -> None:

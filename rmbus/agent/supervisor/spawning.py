@@ -1,78 +1,119 @@
-"""Starting a task's command directly, as the right account."""
+"""Starting a task's command without ever waiting for it.
+
+The general way is to fork, and let the child do the rest (see `child.py`). But forking Python costs more than a short
+task does. So where the child has nothing to do but exec, and nothing can hang, the command is started by `vfork`,
+which suspends the supervisor until the exec. If that fails, nothing has run, and the general way finds the cause.
+"""
 
 import os
-import pwd
+import re
+import resource
+import select
+import signal
 import subprocess
-from functools import partial
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NamedTuple
 
-from rmbus.agent.supervisor.cgroups import TaskGroup
-from rmbus.agent.supervisor.channel import Terms
-from rmbus.messages.orders import Launch
+from rmbus.agent.supervisor.child import become_task
+from rmbus.agent.supervisor.marks import RLIMIT_TAG
+from rmbus.agent.supervisor.recipe import Recipe
 
-_DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
-
-
-class Unstartable(Exception):
-    """The exit code is a shell's: 127 for a command that is missing, and 126 for all else."""
-
-    def __init__(self, message: str, exit_code: int = 126) -> None:
-        super().__init__(message)
-        self.exit_code = exit_code
-
-
-def spawn(launch: Launch, variables: dict[str, str], terms: Terms, group: TaskGroup | None) -> subprocess.Popen[bytes]:
-    account = _account(launch.user, terms)
-    basics = {"PATH": _DEFAULT_PATH}
-    if account:
-        basics |= {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
-    folder = launch.folder or (account.pw_dir if account and os.path.isdir(account.pw_dir) else "/")  # noqa: PTH112
-    switch = account if terms.only_user is None else None
-    groups = os.getgrouplist(switch.pw_name, switch.pw_gid) if switch else []
-    try:
-        return subprocess.Popen(
-            launch.command,
-            bufsize=0,
-            cwd=folder,
-            env=basics | launch.environment | variables,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-            # Without this step the child starts by vfork, which is faster.
-            preexec_fn=partial(_prepare, group, switch, groups, folder) if group or switch else None,
-        )
-    except subprocess.SubprocessError:
-        raise Unstartable(f"{launch.user} can't enter the folder {folder}") from None
-    except OSError as error:
-        if error.filename == folder:
-            raise Unstartable(f"can't enter the folder {folder}: {error.strerror}") from None
-        raise Unstartable(
-            f"can't run {launch.command[0]}: {error.strerror}", 127 if isinstance(error, FileNotFoundError) else 126
-        ) from None
+# File systems that wait for a server or a daemon. systemd automounts binfmt_misc everywhere, which is harmless.
+_MAY_HANG = re.compile(
+    rb" - (nfs4?|fuse(blk)?(\.\S+)?|cifs|smb3|lustre|gpfs|beegfs|ceph|9p|afs|virtiofs|wekafs|panfs|pvfs2|gfs2|ocfs2) "
+    rb"|(?<!/binfmt_misc) rw\S*( \S+:\d+)* - autofs "
+)
+# The supervisor can take on these limits for a moment, for a child to inherit, with no danger to itself.
+_HARMLESS = {resource.RLIMIT_CORE, resource.RLIMIT_NOFILE, resource.RLIMIT_NPROC, resource.RLIMIT_MEMLOCK, RLIMIT_TAG}
+_AMPLE_STACK = 2**22
 
 
-def _account(user: str, terms: Terms) -> pwd.struct_passwd | None:
-    if terms.only_user is not None:
-        if user != terms.only_user:
-            raise Unstartable(f"this node runs only the work of {terms.only_user}")
-        try:
-            return pwd.getpwuid(os.getuid())
-        except KeyError:
+class Spawned(NamedTuple):
+    pid: int
+    pipes: dict[str, int]  # The reading ends, by stream.
+    failures: int | None  # Once the process has exited, this pipe says why it could not start, or is empty.
+
+
+class Spawner:
+    def __init__(self) -> None:
+        self._null = os.open(os.devnull, os.O_RDWR)
+        self._mounts = Path("/proc/self/mountinfo").open("rb", buffering=0)  # noqa: SIM115
+        self._mount_changes = select.poll()
+        self._mount_changes.register(self._mounts, select.POLLPRI)
+        self._may_hang = bool(_MAY_HANG.search(self._mounts.read()))
+
+    def spawn(self, recipe: Recipe) -> Spawned:
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), self._null)
+        pipes: dict[str, int] = {}
+        with ExitStack() as always, ExitStack() as on_failure:
+
+            def new_pipe() -> tuple[int, int]:
+                reader, writer = os.pipe()
+                on_failure.callback(os.close, reader)
+                always.callback(os.close, writer)
+                return reader, writer
+
+            for stream in ("stdout", "stderr"):
+                if stream not in recipe.files:
+                    pipes[stream], streams[stream] = new_pipe()
+            failures = None
+            pid = _vfork(recipe, streams) if self._is_plain(recipe) else None
+            if pid is None:
+                failures, writer = new_pipe()
+                os.set_blocking(failures, False)
+                pid = _fork(recipe, streams, writer)
+            on_failure.pop_all()
+        return Spawned(pid, pipes, failures)
+
+    def _is_plain(self, recipe: Recipe) -> bool:
+        if self._mount_changes.poll(0):
+            self._mounts.seek(0)
+            self._may_hang = bool(_MAY_HANG.search(self._mounts.read()))
+        return not (self._may_hang or recipe.owner or recipe.group or recipe.files)
+
+
+def _vfork(recipe: Recipe, streams: dict[str, int]) -> int | None:
+    own = {kind: limit for kind, wanted in recipe.limits.items() if (limit := resource.getrlimit(kind)) != wanted}
+    for kind in own.keys() - _HARMLESS:
+        if kind != resource.RLIMIT_STACK or 0 <= recipe.limits[kind][0] < _AMPLE_STACK:
             return None
+    folder = recipe.folder or recipe.home
     try:
-        account = pwd.getpwnam(user)
-    except KeyError:
-        raise Unstartable(f"there is no Unix account {user} on this node") from None
-    if account.pw_uid < terms.min_uid:
-        raise Unstartable(f"the Unix account {user} has uid {account.pw_uid}, which is below min_uid ({terms.min_uid})")
-    return account
+        for kind in own:
+            resource.setrlimit(kind, recipe.limits[kind])
+        process = subprocess.Popen(
+            recipe.command,
+            cwd=folder,
+            env=recipe.environment | {"PWD": folder},
+            stdin=streams["stdin"],
+            stdout=streams["stdout"],
+            stderr=streams["stderr"],
+            start_new_session=True,
+            umask=-1 if recipe.umask is None else recipe.umask,
+        )
+    except (OSError, ValueError):
+        return None
+    finally:
+        for kind, limit in own.items():
+            resource.setrlimit(kind, limit)
+    process.returncode = 0  # The supervisor reaps its children itself.
+    return process.pid
 
 
-def _prepare(group: TaskGroup | None, account: pwd.struct_passwd | None, groups: list[int], folder: str) -> None:
-    if group:
-        group.enter()
-    if account:
-        os.setgroups(groups)
-        os.setgid(account.pw_gid)
-        os.setuid(account.pw_uid)
-        os.chdir(folder)  # Again, since root may enter what the user may not.
+def _fork(recipe: Recipe, streams: dict[str, int], failures: int) -> int:
+    # A signal that reached the child before it had dropped our handlers would be taken as sent to the supervisor.
+    signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGTERM, signal.SIGINT))
+    try:
+        return os.fork() or become_task(recipe, streams, failures)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+
+def reset_signals() -> None:
+    """Tasks would inherit the signals that were blocked or ignored where the supervisor started, as by nohup."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:  # Those two are reset in each child.
+        if signal.getsignal(number) == signal.SIG_IGN:
+            with suppress(OSError):
+                signal.signal(number, lambda *_: None)  # Unlike ignoring, a handler ends at exec.

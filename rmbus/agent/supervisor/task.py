@@ -1,57 +1,92 @@
-"""One task, from its start to its report."""
+"""One task, from its start to its report.
+
+A task is over when its last process is. It gets there in one of two ways:
+
+- It is stopped: all its processes get SIGTERM, and SIGKILL after its grace period.
+- Its command exits. What that left, such as a filter on its output, gets a moment to finish, and is then stopped too.
+"""
 
 import math
 import os
+import resource
 import signal
-import subprocess
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 
 from rmbus.agent.supervisor.cgroups import TaskGroup
-from rmbus.agent.supervisor.processes import Process, proportional_bytes, signal_all
+from rmbus.agent.supervisor.child import MESSAGE_BYTES
+from rmbus.agent.supervisor.memory import MemoryGauge
+from rmbus.agent.supervisor.processes import ProcessTable, signal_all
+from rmbus.agent.supervisor.spawning import Spawned
 from rmbus.config.units import show_size
 from rmbus.messages.orders import EndCause, Launch, TaskOrder, TaskReport
 
+DRAIN_SECONDS = 2
+LEFTOVER_GRACE = 5
+_UNKILLABLE_SECONDS = 30  # After SIGKILL, a leftover that is stuck in the kernel holds the task up for this long.
 _MB = 2**20
 
 
 class RunningTask:
     def __init__(
-        self, order: TaskOrder, launch: Launch, process: subprocess.Popen[bytes], group: TaskGroup | None
+        self, order: TaskOrder, launch: Launch, spawned: Spawned, tag: int, group: TaskGroup | None, scratch: str | None
     ) -> None:
         self.id = order.id
-        self.process = process
+        self.pid = spawned.pid  # Of its command, which also leads its session and its process group.
+        self.tag = tag
         self.group = group
-        self.members: list[Process] = []  # As last seen.
+        self.scratch = scratch
+        self.roots = {spawned.pid}  # Those of its processes that are the supervisor's children.
+        self.seen: set[int] = set()  # All of its processes, at the last look.
+        self.is_stopping = False
+        self._failures = spawned.failures
         self._memory_mb, self._cpu = order.memory_mb, order.cpu
         self._grace, self._time_limit = launch.grace, launch.time_limit
-        self._stop_at = time.monotonic() + (launch.time_limit or math.inf)
-        self._kill_at = math.inf
-        self._peak = 0
+        self._watched_at = time.monotonic()
+        self._stop_at = self._watched_at + (launch.time_limit or math.inf)
+        self._drained_at = self._kill_at = math.inf
+        self._memory = MemoryGauge()
+        self._cpu_seconds = 0.0
+        self._code: int | None = None  # Negative for a signal.
         self._cause: EndCause | None = None
         self._message: str | None = None
 
     @property
-    def is_stopping(self) -> bool:
-        return self._cause is not None
+    def is_over(self) -> bool:
+        return self._code is not None and (not self.roots or time.monotonic() > self._kill_at + _UNKILLABLE_SECONDS)
 
-    def stop(self, cause: EndCause, message: str | None = None, *, grace: float | None = None) -> None:
-        """SIGTERM now and SIGKILL after the grace period. `members` should be fresh."""
-        self._kill_at = min(self._kill_at, time.monotonic() + (self._grace if grace is None else grace))
+    def stop(
+        self, table: ProcessTable, cause: EndCause, message: str | None = None, *, grace: float | None = None
+    ) -> None:
+        """SIGTERM now and SIGKILL after the grace period. A command that has exited already keeps its own result."""
+        if grace is None:
+            grace = self._grace if self._code is None else min(self._grace, LEFTOVER_GRACE)
+        self._kill_at = min(self._kill_at, time.monotonic() + grace)
         if self._cause is None:
             self._cause, self._message = cause, message
-            self._signal(signal.SIGTERM)
-            self._signal(signal.SIGCONT)
-        self._kill_if_due()
+        if grace and not self.is_stopping:
+            self.send_signal(table, signal.SIGTERM)
+            self.send_signal(table, signal.SIGCONT)
+        self.is_stopping = True
+        self._kill_if_due(table)
 
-    def watch(self) -> None:
-        """Hold it to its limits. `members` should be fresh."""
-        if self.group is None:
-            self._watch_memory(self.members)
-        if self._cause is None and time.monotonic() >= self._stop_at:
-            self.stop("time_limit", f"it reached its time limit of {self._time_limit:g} s")
-        self._kill_if_due()
+    def watch(self, table: ProcessTable, *, is_held_back: bool) -> None:
+        """Hold it to its limits."""
+        now, members = time.monotonic(), table.trees(self.roots)
+        self.seen = {each.pid for each in members}
+        if is_held_back:
+            self._drained_at += now - self._watched_at
+        self._watched_at = now
+        if self.group:
+            self._memory.peak = max(self._memory.peak, self.group.peak_bytes())
+        elif self._memory.measure(members, self._memory_mb * _MB) > self._memory_mb * _MB:
+            self._cause, self._message = "memory", self._memory_message()
+            self.stop(table, "memory", grace=0)
+        if not self.is_stopping and now >= self._stop_at:
+            self.stop(table, "time_limit", f"it reached its time limit of {self._time_limit:g} s")
+        if not self.is_stopping and now >= self._drained_at:
+            self.stop(table, "exited")
+        self._kill_if_due(table)
 
     def resize(self, order: TaskOrder) -> None:
         if (order.memory_mb, order.cpu) != (self._memory_mb, self._cpu):
@@ -60,51 +95,61 @@ class RunningTask:
                 with suppress(OSError):
                     self.group.limit(order.memory_mb, order.cpu)
 
-    def note_exit(self, status: int, peak: int) -> None:
-        # This also keeps `subprocess` from waiting for a process that has been reaped.
-        self.process.returncode = os.waitstatus_to_exitcode(status)
-        self._peak = max(self._peak, peak)
+    def send_signal(self, table: ProcessTable, number: int) -> None:
+        """Each process gets it once: through the group, which also reaches the newest, or else by itself."""
+        members = table.trees(self.roots)
+        if any(each.group == self.pid for each in members):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, number)
+        signal_all((each.pid for each in members if each.group != self.pid), number)
+
+    def note_exit(self, pid: int, status: int, usage: resource.struct_rusage) -> None:
+        """One of its roots has been reaped."""
+        self.roots.discard(pid)
+        self._cpu_seconds += usage.ru_utime + usage.ru_stime
+        if pid != self.pid or self._code is not None:
+            return
+        self._code = os.waitstatus_to_exitcode(status)
+        self._drained_at = time.monotonic() + DRAIN_SECONDS
+        # A child inherits its parent's peak, so a figure that is no higher says nothing.
+        if usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
+            self._memory.peak = max(self._memory.peak, min(usage.ru_maxrss * 1024, self._memory_mb * _MB))
+        failure = self._read_failure()
+        if self._cause is None:
+            self._cause, self._message = "unstartable" if failure else "exited", failure
+            if self._code < 0:
+                self._message = f"it was killed by signal {-self._code} ({signal.strsignal(-self._code)})"
 
     def conclude(self) -> TaskReport:
-        """Call this once its command has exited. Whatever that left behind is killed."""
-        self.kill()
+        """Call this once it is over."""
+        assert self._code is not None and self._cause
         if self.group:
-            self._peak = self.group.peak_bytes() or self._peak
-            if self.group.ran_out_of_memory():
+            self._memory.peak = max(self._memory.peak, self.group.peak_bytes())
+            self._cpu_seconds = max(self._cpu_seconds, self.group.cpu_seconds())
+            short = self.group.out_of_memory()
+            if short == "task":
+                self._memory.peak = max(self._memory.peak, self._memory_mb * _MB)
                 self._cause, self._message = "memory", self._memory_message()
-        code = self.process.returncode
-        message = self._message or (
-            f"it was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 and not self._cause else None
-        )
-        peak_mb = math.ceil(self._peak / _MB) or None
-        return TaskReport(
-            self.id, self._cause or "exited", 128 - code if code < 0 else code, message, time.time(), peak_mb
-        )
+            elif short == "machine" and self._code:
+                self._message = "the node ran out of memory, and the kernel killed it although it was within its limit"
+        code = 128 - self._code if self._code < 0 else self._code
+        peak_mb = math.ceil(self._memory.peak / _MB) or None
+        return TaskReport(self.id, self._cause, code, self._message, time.time(), peak_mb)
 
-    def kill(self) -> None:
-        if self.group:
-            self.group.kill()
-        self._signal(signal.SIGKILL)
-
-    def _watch_memory(self, members: Iterable[Process]) -> None:
-        used = sum(each.resident for each in members)
-        if used > self._memory_mb * _MB:
-            used = sum(map(proportional_bytes, members))  # Forked workers share most of their pages.
-        self._peak = max(self._peak, used)
-        if used > self._memory_mb * _MB:
-            self._cause, self._message = "memory", self._memory_message()
-            self.stop("memory", grace=0)
+    def _read_failure(self) -> str | None:
+        said = b""
+        if self._failures is not None:
+            with suppress(BlockingIOError):
+                said = os.read(self._failures, MESSAGE_BYTES)
+            os.close(self._failures)
+        return said.decode(errors="replace") or None
 
     def _memory_message(self) -> str:
-        used, limit = show_size(math.ceil(self._peak / _MB)), show_size(self._memory_mb)
+        used, limit = show_size(math.ceil(self._memory.peak / _MB)), show_size(self._memory_mb)
         return f"it was killed for memory: it used {used}, and its limit is {limit}"
 
-    def _kill_if_due(self) -> None:
+    def _kill_if_due(self, table: ProcessTable) -> None:
         if time.monotonic() >= self._kill_at:
-            self.kill()
-
-    def _signal(self, number: int) -> None:
-        """Each process gets it once: through the group, or else by itself."""
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, number)
-        signal_all((each.pid for each in self.members if each.group != self.process.pid), number)
+            if self.group:
+                self.group.kill()
+            self.send_signal(table, signal.SIGKILL)

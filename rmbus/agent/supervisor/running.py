@@ -1,0 +1,154 @@
+"""The tasks that run on this node: starting them, and knowing whose each process is.
+
+The supervisor is a child subreaper, so a process whose parent dies becomes the supervisor's child, however it has
+detached itself. Each child is given to a task when it is first seen, and is then one of that task's *roots*. Every
+process of a task is at or below a root, so a task with no roots has left nothing, and ends at once.
+"""
+
+import os
+import signal
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+from rmbus.agent.supervisor import marks
+from rmbus.agent.supervisor.cgroups import TaskGroup, delegated_group
+from rmbus.agent.supervisor.channel import Terms
+from rmbus.agent.supervisor.pipes import Pipes
+from rmbus.agent.supervisor.processes import ProcessTable, own_children, signal_all
+from rmbus.agent.supervisor.recipe import Unstartable, recipe_for
+from rmbus.agent.supervisor.scratch import Scratch
+from rmbus.agent.supervisor.spawning import Spawner
+from rmbus.agent.supervisor.task import RunningTask
+from rmbus.messages.orders import Launch, TaskOrder, TaskReport
+
+
+class RunningTasks:
+    def __init__(self, state_dir: Path, pipes: Pipes, on_end: Callable[[TaskReport], None]) -> None:
+        self.by_id: dict[str, RunningTask] = {}
+        self.cgroup = delegated_group()
+        self._pipes = pipes
+        self._on_end = on_end
+        self._folder_code = marks.folder_code(state_dir)
+        self._node_code = 0
+        self._serials = count()
+        self._by_root: dict[int, RunningTask] = {}
+        self._unclaimed: set[int] = set()  # Children that bear no sign of any running task.
+        self._free_cores = os.sched_getaffinity(0)
+        self._spent_groups: list[TaskGroup] = []
+        self._spawner = Spawner()
+        self._scratch = Scratch(self._folder_code)
+        marks.kill_tasks_of_folder(state_dir)
+        self._scratch.remove_all()
+
+    @property
+    def must_watch(self) -> bool:
+        return bool(self.by_id or self._unclaimed or self._spent_groups)
+
+    def serve_as(self, node: str, id_prefix: str) -> None:
+        """The master has requeued what any earlier supervisor ran for this node, so none of that may go on."""
+        code = marks.node_code(node, id_prefix)
+        if code != self._node_code and id_prefix:
+            marks.kill_tasks_of_node(node, id_prefix)
+        self._node_code = code
+
+    def start(self, order: TaskOrder, launch: Launch, terms: Terms) -> None:
+        """Raises Unstartable. Most causes are found later, in the child, and come with the task's report."""
+        group = scratch = None
+        tag, step = marks.make_tag(self._node_code, next(self._serials)), "look up its account"
+        try:
+            recipe = recipe_for(order, launch, terms, f"{self._folder_code}:{order.id}", tag)
+            if self.cgroup:
+                step = "make its cgroup"
+                group = recipe.group = TaskGroup(self.cgroup / f"task-{order.id}", self._free_cores)
+                group.limit(order.memory_mb, order.cpu)
+            if not recipe.environment.get("TMPDIR"):
+                step = "make its temporary folder"
+                scratch = recipe.environment["TMPDIR"] = self._scratch.make(recipe.owner)
+            step = "start a process"
+            spawned = self._spawner.spawn(recipe)
+        except (OSError, ValueError) as error:
+            self._release(group, scratch)
+            raise Unstartable(f"the node can't {step}: {error}") from None
+        self.by_id[order.id] = self._by_root[spawned.pid] = RunningTask(order, launch, spawned, tag, group, scratch)
+        self._pipes.attach(order, launch, recipe.owner, spawned.pipes)
+
+    def survey(self) -> ProcessTable:
+        table = ProcessTable()
+        self._adopt_orphans()
+        return table
+
+    def reap(self) -> None:
+        bereaved = set()
+        while pid := _exited_child():
+            self._adopt(pid)  # Its signs can be read until it is reaped.
+            _, status, usage = os.wait4(pid, 0)
+            self._unclaimed.discard(pid)
+            self._scratch.removers.discard(pid)
+            if task := self._by_root.pop(pid, None):
+                task.note_exit(pid, status, usage)
+                bereaved.add(task)
+        if bereaved:
+            self._adopt_orphans()
+        for task in bereaved:
+            if task.is_over:
+                self._conclude(task)
+
+    def watch(self) -> None:
+        self._pipes.tick()
+        table = self.survey()
+        for task in list(self.by_id.values()):
+            if task.is_over:
+                self._conclude(task)
+            else:
+                task.watch(table, is_held_back=self._pipes.is_held_back(task.id))
+        if not self.by_id:  # Until now they might have been a running task's.
+            signal_all((each.pid for each in table.trees(self._unclaimed)), signal.SIGKILL)
+        self._spent_groups = [group for group in self._spent_groups if not group.remove()]
+
+    def _adopt_orphans(self) -> None:
+        for pid in own_children():
+            self._adopt(pid)
+
+    def _adopt(self, pid: int) -> None:
+        if pid in self._by_root or pid in self._unclaimed or pid in self._scratch.removers:
+            return
+        if task := self._task_of(pid):
+            self._by_root[pid] = task
+            task.roots.add(pid)
+        else:
+            self._unclaimed.add(pid)
+
+    def _task_of(self, pid: int) -> RunningTask | None:
+        tag, session = marks.tag_of(pid), os.getsid(pid)
+        for task in self.by_id.values():
+            if task.tag == tag or task.pid == session or pid in task.seen:
+                return task
+        folder_code, _, task_id = marks.variables_of(pid).get(marks.MARK, "").partition(":")
+        return self.by_id.get(task_id) if folder_code == self._folder_code else None
+
+    def _conclude(self, task: RunningTask) -> None:
+        report = task.conclude()
+        del self.by_id[task.id]
+        for pid in task.roots:
+            del self._by_root[pid]
+            self._unclaimed.add(pid)
+        self._pipes.detach(task.id)
+        self._release(task.group, task.scratch)
+        self._on_end(report)
+
+    def _release(self, group: TaskGroup | None, scratch: str | None) -> None:
+        if group:
+            group.kill()
+            group.release_cores()
+            self._spent_groups.append(group)
+        if scratch:
+            self._scratch.remove(scratch)
+
+
+def _exited_child() -> int | None:
+    try:
+        found = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return None
+    return found.si_pid if found else None
