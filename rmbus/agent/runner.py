@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,6 +17,7 @@ log = structlog.get_logger()
 _LONGEST_LINE = 2**26
 _START_SECONDS = 20
 _PARTING_SECONDS = 10
+_PULSES_MISSED = 3
 
 
 class Runner:
@@ -28,6 +30,15 @@ class Runner:
         self._writer: asyncio.StreamWriter | None = None
         self._child: subprocess.Popen[bytes] | None = None
         self._newest: Order | None = None
+        self._passed: Order | None = None  # The last order that was written to the supervisor.
+        self._is_taking_orders = True
+        self._heard_at = 0.0
+        self._heard = asyncio.Event()
+
+    @property
+    def is_silent(self) -> bool:
+        pulse = self.status.pulse if self.status else 0
+        return pulse > 0 and time.monotonic() - self._heard_at > _PULSES_MISSED * pulse
 
     def is_live(self, task_id: str) -> bool:
         """Whether the task may still write. One that has been ordered may not have started yet."""
@@ -37,10 +48,17 @@ class Runner:
         return self._newest is not None and any(each.id == task_id for each in self._newest.tasks)
 
     def obey(self, order: Order) -> None:
-        if self._writer:
-            self._writer.write(encode_line(order))
-        if self._newest is None or (order.term, order.seq) > (self._newest.term, self._newest.seq):
+        """Each order is whole, so a supervisor that doesn't read needs only the newest kept for it."""
+        if self._newest is None or order.run != self._newest.run or _stamp(order) > _stamp(self._newest):
             self._newest = order
+            self._pass_on()
+
+    async def stop_taking_orders(self) -> None:
+        """Returns once `status` lists every task that the supervisor was given."""
+        self._is_taking_orders = False
+        while not self._has_obeyed():
+            self._heard.clear()
+            await self._heard.wait()
 
     async def keep_in_touch(self) -> None:
         """Starts a supervisor whenever there is none, if it may. Raises OSError if one won't start."""
@@ -51,18 +69,34 @@ class Runner:
                 writer.write(encode_line(self._terms))
                 while (line := await reader.readline()).endswith(b"\n"):
                     before, self.status = self.status, decode_status(line)
-                    if self.status.urgent or before is None or before.foreign != self.status.foreign:
+                    if self.status.urgent or before is None or before.foreign != self.status.foreign or self.is_silent:
                         self._on_news()
+                    self._heard_at = time.monotonic()
+                    self._heard.set()
+                    self._pass_on()
             except ConnectionError:
                 pass
             finally:
-                self.status = self._writer = None
+                self.status = self._writer = self._passed = None
                 writer.close()
             log.warning("the supervisor has gone; its tasks will be requeued")
 
     async def wait_for_exit(self) -> None:
         if self._child and self._terms.bound:
             await asyncio.to_thread(self._child.wait, _PARTING_SECONDS)
+
+    def _pass_on(self) -> None:
+        writer, order = self._writer, self._newest
+        is_due = self._is_taking_orders and order is not self._passed
+        if is_due and order and writer and not writer.transport.get_write_buffer_size():
+            writer.write(encode_line(order))
+            self._passed = order
+
+    def _has_obeyed(self) -> bool:
+        status, order = self.status, self._passed
+        if status is None or self.is_silent:
+            return False
+        return order is None or order.run != status.run or status.obeyed >= _stamp(order)
 
     async def _connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         for attempt in range(_START_SECONDS * 20):
@@ -90,3 +124,7 @@ class Runner:
                 stderr=output,
                 start_new_session=True,
             )
+
+
+def _stamp(order: Order) -> tuple[int, int]:
+    return order.term, order.seq

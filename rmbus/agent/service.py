@@ -1,6 +1,8 @@
 """An agent: it reports its node, and passes the master's orders to the supervisor."""
 
 import asyncio
+import hashlib
+import socket
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -18,9 +20,9 @@ from rmbus.bus.errors import BrokerLost, BrokerRefusal
 from rmbus.bus.link import Brokers, Link
 from rmbus.failover import Unavailable
 from rmbus.locks import take_lock
-from rmbus.messages.orders import LogOrder, Order, RunnerReport
+from rmbus.messages.orders import FEATURES, LogOrder, Order, RunnerReport
 from rmbus.messages.replies import HeartbeatReply, Refused, Reply
-from rmbus.messages.reports import NodeMetrics
+from rmbus.messages.reports import AgentIdentity, NodeMetrics
 
 log = structlog.get_logger()
 
@@ -28,6 +30,8 @@ _CONNECT_SECONDS = 5
 _REPEAT_SECONDS = 1.0  # While a heartbeat is unanswered, or the master has yet to take an exit code.
 _SILENT_AFTER = 6
 _PRUNE_SECONDS = 300
+_HOME_LENGTH = 300
+_CONFIRM_SECONDS = 2  # How long a stopping agent waits for its supervisor, and then for the broker.
 
 
 @dataclass(frozen=True)
@@ -56,12 +60,14 @@ class Agent:
         self._accepted = False
         self._trouble = "starting"
         self._refusal: Reply | None = None
+        self._uplink: Uplink | None = None
         self._readers: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
         """Raises BrokerRefusal, Refused or OSError if it can't begin. Later trouble is waited out."""
         state_dir = self._settings.state_dir
         with take_lock(state_dir / "agent.lock", OSError(f"another agent already runs from {state_dir}")):
+            self._node = replace(self._node, agent=_identity(state_dir))
             await self._check_health()
             duties = [
                 self._stay_connected(),
@@ -72,12 +78,31 @@ class Agent:
             try:
                 done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
                 done.pop().result()
+            except asyncio.CancelledError:
+                await asyncio.create_task(self._take_leave())
+                raise
             finally:
                 for task in (*tasks, *self._readers):
                     task.cancel()
                 await asyncio.wait(tasks)
                 if self._runner:
                     await self._runner.wait_for_exit()
+
+    async def _take_leave(self) -> None:
+        """Tell the master, so that it sends no more work here and starts elsewhere what never arrived."""
+        try:
+            if self._runner:
+                await asyncio.wait_for(self._runner.stop_taking_orders(), _CONFIRM_SECONDS)
+            self._node = replace(self._node, stopping=True)
+            last = self._report()
+        except TimeoutError:
+            note = "its agent has stopped, and its supervisor did not answer"
+            last = self._node = replace(self._report(), healthy=False, health_note=note)
+        if self._uplink and self._accepted and (self._runner is None or last.runner):
+            try:
+                await asyncio.wait_for(self._uplink.send_last(last), _CONFIRM_SECONDS)
+            except (BrokerLost, BrokerRefusal, TimeoutError):
+                log.warning("the master could not be told that this agent stops")
 
     async def _stay_connected(self) -> None:
         brokers = self._settings.brokers
@@ -100,7 +125,7 @@ class Agent:
     async def _report_through(self, link: Link) -> None:
         link.on_loss = self._woken.set
         async with asyncio.timeout(_CONNECT_SECONDS):
-            uplink = await Uplink.open(link, self._hear_reply)
+            uplink = self._uplink = await Uplink.open(link, self._hear_reply)
             if self._runner:
                 await uplink.listen(
                     self._node.node, self._settings.heads, lambda order: self._hear_order(uplink, order)
@@ -137,18 +162,22 @@ class Agent:
         status, terms = self._runner and self._runner.status, self._settings.terms
         if not (status and terms):
             return self._node
-        # This clock is shared by all of a supervisor's agents, and never goes back.
         runner = RunnerReport(
-            status.run, time.monotonic_ns(), status.limits, terms.only_user is not None, status.obeyed, status.tasks
+            run=status.run,
+            seq=time.monotonic_ns(),  # This clock is shared by all of a supervisor's agents, and never goes back.
+            limits=status.limits,
+            single_user=terms.only_user is not None,
+            obeyed=status.obeyed,
+            tasks=status.tasks,
+            features=[each for each in FEATURES if each in status.features],
         )
-        if status.foreign:
-            return replace(
-                self._node,
-                runner=runner,
-                healthy=False,
-                health_note=f"{status.foreign} tasks of another cluster still run here",
-            )
-        return replace(self._node, runner=runner)
+        if self._runner and self._runner.is_silent:
+            note = "its supervisor does not answer"
+        elif status.foreign:
+            note = f"{status.foreign} tasks of another cluster still run here"
+        else:
+            return replace(self._node, runner=runner)
+        return replace(self._node, runner=runner, healthy=False, health_note=note)
 
     def _hear_reply(self, reply: Reply) -> None:
         self._asked_at = None
@@ -198,3 +227,10 @@ class Agent:
         if cause != self._trouble:
             log.warning("the heartbeat was not accepted; trying again", cause=cause)
         self._trouble = cause
+
+
+def _identity(state_dir: Path) -> AgentIdentity:
+    host, folder = socket.gethostname(), state_dir.stat()
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    key = hashlib.sha256(repr((boot, host, folder.st_dev, folder.st_ino)).encode()).hexdigest()[:32]
+    return AgentIdentity(home=f"{host}:{state_dir}".encode(errors="replace").decode()[:_HOME_LENGTH], key=key)

@@ -57,6 +57,13 @@ class Uplink:
         await channel.consume(queue, deliver, None)
 
     async def send(self, message: Message, *, answered: bool = False) -> None:
+        await self._publish(self._channel, message, answered=answered)
+
+    async def send_last(self, message: Message) -> None:
+        """Returns once the broker has it."""
+        await self._publish(await self._link.channel(confirms=True), message, answered=False)
+
+    async def _publish(self, channel: Channel, message: Message, *, answered: bool) -> None:
         properties = Properties(
             content_type=codec.JSON,
             user_id=self._link.address.user,
@@ -64,4 +71,4 @@ class Uplink:
             expiration=str(HEARTBEAT_LIFE_MS),
             reply_to=DIRECT_REPLY if answered else None,
         )
-        await self._channel.publish(names.INPUT_EXCHANGE, names.AGENTS, codec.encode(message), properties)
+        await channel.publish(names.INPUT_EXCHANGE, names.AGENTS, codec.encode(message), properties)

@@ -8,7 +8,7 @@ from rmbus.manager.apps import changes
 from rmbus.manager.apps.logs import LogRelay
 from rmbus.manager.apps.lookup import find_app, full_id
 from rmbus.manager.apps.submission import issue_id, largest_offer, submit
-from rmbus.manager.apps.views import app_info
+from rmbus.manager.apps.views import app_info, attempts_page
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.roles import Roles
 from rmbus.manager.waiting import Ticket, Waiting
@@ -57,6 +57,8 @@ class Counter:
                 return self._query_app(request, sender, ticket, now)
             case apps.QueryApps():
                 return self._query_apps(request, sender)
+            case apps.QueryAttempts():
+                return attempts_page(find_app(self._cluster, request.id), request)
             case apps.QueryRules():
                 return self._cluster.apps.rules.preview(request.host, request.user)
             case apps.ReadLogs():
@@ -105,6 +107,7 @@ class Counter:
         )
         page = [self._info(app, sender, with_tasks=False) for app in islice(matching, request.limit)]
         for info in page:
-            info.command = info.folder = None  # A page of long commands could pass the broker's limit.
+            # A page of long commands could pass the broker's limit.
+            info.command = info.folder = info.output = info.error = None
         more = page[-1].id if next(matching, None) else None
         return apps.AppsReply(ok=True, message=f"apps listed: {len(page)}", apps=page, next=more)
