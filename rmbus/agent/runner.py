@@ -8,9 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import structlog
+from msgspec.structs import replace
 
 from rmbus.agent.supervisor.channel import Status, Terms, decode_status, encode_line, socket_path
-from rmbus.messages.orders import Order
+from rmbus.messages.orders import OWN_PROCESS, Order
 
 log = structlog.get_logger()
 
@@ -39,6 +40,11 @@ class Runner:
     def is_silent(self) -> bool:
         pulse = self.status.pulse if self.status else 0
         return pulse > 0 and time.monotonic() - self._heard_at > _PULSES_MISSED * pulse
+
+    @property
+    def cannot_name_gpus(self) -> bool:
+        is_old = self.status is not None and OWN_PROCESS not in self.status.features
+        return is_old and not all(name.isdecimal() for name in self._terms.gpus)
 
     def is_live(self, task_id: str) -> bool:
         """Whether the task may still write. One that has been ordered may not have started yet."""
@@ -88,9 +94,17 @@ class Runner:
     def _pass_on(self) -> None:
         writer, order = self._writer, self._newest
         is_due = self._is_taking_orders and order is not self._passed
-        if is_due and order and writer and not writer.transport.get_write_buffer_size():
-            writer.write(encode_line(order))
+        if is_due and order and writer and self.status and not writer.transport.get_write_buffer_size():
+            writer.write(encode_line(order if OWN_PROCESS in self.status.features else self._with_gpu_numbers(order)))
             self._passed = order
+
+    def _with_gpu_numbers(self, order: Order) -> Order:
+        """The first release's supervisor ignores `Terms.gpus`, and takes an order's numbers for the machine's."""
+        if self.cannot_name_gpus:
+            return order
+        numbers = dict(enumerate(map(int, self._terms.gpus)))
+        tasks = [replace(task, gpus=[numbers.get(gpu, gpu) for gpu in task.gpus]) for task in order.tasks]
+        return replace(order, tasks=tasks)
 
     def _has_obeyed(self) -> bool:
         status, order = self.status, self._passed

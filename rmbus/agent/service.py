@@ -173,6 +173,8 @@ class Agent:
         )
         if self._runner and self._runner.is_silent:
             note = "its supervisor does not answer"
+        elif self._runner and self._runner.cannot_name_gpus:
+            note = "its supervisor is too old for GPUs that are named by UUID; drain the node and restart it"
         elif status.foreign:
             note = f"{status.foreign} tasks of another cluster still run here"
         else:

@@ -30,6 +30,7 @@ class Launch(Body):
     umask: int | None = None
     limits: dict[str, int] = {}
     attended: bool = False
+    variables: dict[str, str] = {}  # What rmbus sets for all of them. Only a node with OWN_PROCESS applies it.
 
 
 class TaskOrder(Body):
@@ -87,6 +88,7 @@ class TaskReport(Body):
     message: Text | None = None
     ended: Seconds | None = None
     peak_memory_mb: Count | None = None
+    cpu_seconds: Seconds | None = None
 
 
 class RunnerReport(Body):
