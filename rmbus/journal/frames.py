@@ -1,4 +1,9 @@
-"""The journal's messages. A record is one frame, or several if it is large, and counts only when it is whole."""
+"""The journal's messages. A record is one frame, or several if it is large, and counts only when it is whole.
+
+A head stops at a frame of a newer format than its own, because it would drop the parts of facts that it doesn't know.
+So a frame is marked with the oldest format that can read it, and only facts have changed since the first. A backup
+writes no facts, which lets an upgraded one run beside an older master until that hands over.
+"""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -7,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 FORMAT = 2
+_FORMAT_WITHOUT_FACTS = 1
 MAX_PAYLOAD = 1_000_000
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
@@ -48,10 +54,12 @@ _decode_format = msgspec.msgpack.Decoder(_AnyFormat).decode
 
 
 def encode_record(log: str, position: Position, kind: Kind, payload: bytes) -> Iterator[bytes]:
+    has_facts = kind in ("commit", "seed", "snapshot") and payload
+    version = FORMAT if has_facts else _FORMAT_WITHOUT_FACTS
     starts = range(0, len(payload) or 1, MAX_PAYLOAD)
     for part, start in enumerate(starts):
         yield msgspec.msgpack.encode(
-            Frame(FORMAT, log, position, kind, part, len(starts), payload[start : start + MAX_PAYLOAD])
+            Frame(version, log, position, kind, part, len(starts), payload[start : start + MAX_PAYLOAD])
         )
 
 

@@ -88,3 +88,11 @@ def test_junk_is_no_frame(body):
 def test_a_newer_frame_is_refused_by_its_format():
     with pytest.raises(JournalError, match=f"format {FORMAT + 1}.*upgrade"):
         decode_frame(encode([FORMAT + 1, "log", {"laid out": "otherwise"}]))
+
+
+def test_only_frames_with_facts_stop_a_head_of_the_first_release():
+    def format_of(kind, payload=b"x"):
+        return decode_frame(next(encode_record("log", Position(1, "", 1), kind, payload))).format
+
+    assert {format_of(kind) for kind in ("presence", "marker", "claim", "handover")} | {format_of("commit", b"")} == {1}
+    assert {format_of(kind) for kind in ("commit", "seed", "snapshot")} == {FORMAT}

@@ -1,6 +1,7 @@
 """`rmbus backup` and `rmbus restore`, and files that can't be used."""
 
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -13,7 +14,7 @@ from tests.support.wire import job
 DAMAGE = {
     "cut short": lambda data: data[:-5],
     "checksum does not match": lambda data: data[:-1] + bytes([data[-1] ^ 1]),
-    "format 99": lambda data: data.replace(b"format 1,", b"format 99,"),
+    "format 99": lambda data: re.sub(rb"format \d+,", b"format 99,", data, count=1),
     "not an rmbus checkpoint": lambda _: b"someone's notes",
 }
 
