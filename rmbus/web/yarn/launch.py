@@ -1,11 +1,13 @@
 """What a node manager does around a container's command, as a bash script."""
 
 import re
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 from shlex import quote
 
 from yarl import URL
 
+from rmbus.messages import node_variables
 from rmbus.messages.yarn_shapes import ContainerSpec, Entries, LocalResource, Value
 from rmbus.web.errors import Rejection
 
@@ -55,8 +57,10 @@ def launch_of(spec: ContainerSpec | None, app_id: str) -> tuple[list[str], dict[
     for name, resource in _mapping(spec.local_resources).items():
         lines += _fetch(name, resource)
     environment = {f"YARN_SERVICE_DATA_{name}": value for name, value in _mapping(spec.service_data).items()}
-    for name, value in _mapping(spec.environment).items():
-        value = _with_shell_references(value)
+    environment[node_variables.WANTED] = "1"
+    variables = {name: _with_shell_references(value) for name, value in _mapping(spec.environment).items()}
+    for name in _in_order_of_dependency(variables):
+        value = variables[name]
         # The script needs the node's PATH for its own tools.
         if name == "PATH" or (_REFERENCE.search(value) and re.fullmatch(_NAME, name)):
             lines.append(f"export {name}={_word(value)}")
@@ -68,6 +72,20 @@ def launch_of(spec: ContainerSpec | None, app_id: str) -> tuple[list[str], dict[
 
 def _mapping(entries: Entries[Value] | None) -> dict[str, Value]:
     return {entry.key: entry.value for entry in entries.entry} if entries else {}
+
+
+def _in_order_of_dependency(variables: dict[str, str]) -> Iterator[str]:
+    """Each name after those that its value refers to. In a cycle, the one that was given first is set last."""
+    seen = set()
+    stack = [(name, False) for name in reversed(variables)]
+    while stack:
+        name, is_ready = stack.pop()
+        if is_ready:
+            yield name
+        elif name in variables and name not in seen:
+            seen.add(name)
+            stack.append((name, True))
+            stack += ((found[1] or found[2], False) for found in _REFERENCE.finditer(variables[name]))
 
 
 def _with_shell_references(text: str) -> str:
