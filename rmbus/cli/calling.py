@@ -12,6 +12,7 @@ import click
 from rmbus.bus.caller import Unanswered
 from rmbus.bus.errors import BrokerRefusal
 from rmbus.bus.link import Brokers, finish_closing
+from rmbus.cli.options import WholeSeconds
 from rmbus.cli.output import json_option, print_json, printable
 from rmbus.client.client import Client, Expected, RequestFailed
 from rmbus.client.discovery import find_brokers, split_urls
@@ -45,7 +46,7 @@ broker_option = click.option(
     help="An AMQP URL; repeat it for each node of a broker cluster. Default: $RMBUS_BROKER, or that of `rmbus up`.",
 )
 timeout_option = click.option(
-    "--timeout", type=click.IntRange(1, 86_400), default=10, show_default=True, help="Seconds to wait for an answer."
+    "--timeout", type=WholeSeconds(1, 86_400), default=10, show_default=True, help="How long to wait for an answer."
 )
 
 

@@ -1,5 +1,6 @@
 """Options that commands share, and reading their values."""
 
+import math
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -62,6 +63,22 @@ def duration(_context: click.Context, _option: click.Parameter, text: str | None
         return None if text is None else parse_duration(text)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
+
+
+class WholeSeconds(click.IntRange):
+    """A number of seconds, or any duration, rounded up."""
+
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            seconds = int(value)
+        except ValueError:
+            try:
+                seconds = math.ceil(parse_duration(value))
+            except ValueError as error:
+                self.fail(str(error), param, ctx)
+        return super().convert(seconds, param, ctx)
 
 
 capacity_option = click.option(

@@ -8,13 +8,14 @@ import click
 
 from rmbus.cli.calling import broker_option, run_until_stopped, timeout_option
 from rmbus.cli.inspect import print_classes, print_pools
+from rmbus.cli.options import WholeSeconds
 from rmbus.cli.output import print_table, say
 from rmbus.cli.work import APP_HEADINGS, app_row, list_apps
 from rmbus.client.client import Client
 
 
 @click.command()
-@click.option("--interval", type=click.IntRange(1), default=2, show_default=True, help="Seconds between updates.")
+@click.option("--interval", type=WholeSeconds(1, 10**9), default=2, show_default=True, help="Time between updates.")
 @broker_option
 @timeout_option
 def top(interval: int, urls: list[str], timeout: int) -> None:

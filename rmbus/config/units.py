@@ -24,10 +24,17 @@ _SECONDS_IN = {
     }.items()
     for unit in units.split()
 }
+_CLOCK = re.compile(
+    r"(?:(?P<days>[0-9]+)-)?(?P<hours>[0-9]+):(?P<minutes>[0-9]{1,2})(?::(?P<seconds>[0-9]{1,2}(?:\.[0-9]{1,9})?))?"
+)
 _LONGEST_TEXT = 100
 _MOST_MB = 2**42
 _LONGEST_SECONDS = 10 * 365 * 86_400
 _RESOURCE_NAME = re.compile(r"[a-z][a-z0-9_./-]{0,62}")
+
+
+class AmbiguousDuration(ValueError):
+    """The message gives both readings, and how to write each."""
 
 
 def parse_size(text: object) -> int:
@@ -39,11 +46,11 @@ def parse_size(text: object) -> int:
 
 
 def parse_duration(text: object) -> float:
-    """Seconds. Several units may follow one another, as in "1h30m"."""
+    """Seconds, from units as in "1h30m", or from a clock's form as in "01:30:00" and "2-12:00:00"."""
     if len(str(text)) > _LONGEST_TEXT:
         raise ValueError(f"a duration has at most {_LONGEST_TEXT} characters")
-    pieces = re.split(r"(?<=[a-zA-Z])\s*(?=[0-9])", str(text))
-    seconds = sum(_quantity(piece, _SECONDS_IN, 'a duration with a unit, such as "5s" or "10m"') for piece in pieces)
+    clock = _CLOCK.fullmatch(str(text).strip())
+    seconds = _seconds_on_clock(clock) if clock else _seconds_in_units(str(text))
     if seconds > _LONGEST_SECONDS:
         raise ValueError(f"{text!r} is more than ten years")
     return float(seconds)
@@ -78,6 +85,26 @@ def show_size(megabytes: float) -> str:
 def show_amounts(amounts: Amounts) -> str:
     shown = [show_size(n) if name == "memory_mb" else f"{n:.12g} {name}" for name, n in amounts.items() if n]
     return ", ".join(shown) or "nothing"
+
+
+def _seconds_in_units(text: str) -> Fraction:
+    expected = 'a duration with a unit, such as "5s" or "1h30m", or of the form "01:30:00" or "2-12:00:00"'
+    try:
+        pieces = re.split(r"(?<=[a-zA-Z])\s*(?=[0-9])", text)
+        return sum((_quantity(piece, _SECONDS_IN, expected) for piece in pieces), Fraction(0))
+    except ValueError:
+        raise ValueError(f"{text!r} is not {expected}") from None
+
+
+def _seconds_on_clock(clock: re.Match[str]) -> Fraction:
+    """Slurm reads "30:00" as minutes and seconds, and LSF as hours and minutes. After days, hours always come next."""
+    if clock["days"] is None and clock["seconds"] is None:
+        first, second = int(clock["hours"]), int(clock["minutes"])
+        raise AmbiguousDuration(
+            f"{clock[0]!r} could be {first} minutes and {second} seconds, or {first} hours and {second} minutes; "
+            f'write "{first}m{second}s" or "{first}h{second}m"'
+        )
+    return sum((Fraction(number) * _SECONDS_IN[unit] for unit, number in clock.groupdict("0").items()), Fraction(0))
 
 
 def _quantity(text: str, units: Mapping[str, Fraction], expected: str) -> Fraction:

@@ -1,6 +1,7 @@
 import pytest
 
-from rmbus.config.units import parse_amounts, parse_duration, parse_size, show_amounts
+from rmbus.config.parse import parse_config
+from rmbus.config.units import AmbiguousDuration, parse_amounts, parse_duration, parse_size, show_amounts
 
 
 @pytest.mark.parametrize(
@@ -60,3 +61,35 @@ def test_amounts_take_the_form_of_the_wire():
 def test_bad_amounts(written, cause):
     with pytest.raises(ValueError, match=cause):
         parse_amounts(written)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("01:30:00", 5400),
+        (" 1:30:00 ", 5400),
+        ("36:00:00", 129_600),
+        ("00:90:00", 5400),
+        ("0:0:1.5", 1.5),
+        ("2-12:00:00", 216_000),
+        ("2-12:30", 217_800),
+    ],
+)
+def test_durations_in_a_clocks_form(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+def test_two_numbers_are_refused_with_both_readings():
+    with pytest.raises(AmbiguousDuration, match=r"30 minutes and 5 seconds, or 30 hours and 5 minutes.*30m5s.*30h5m"):
+        parse_duration("30:05")
+
+
+@pytest.mark.parametrize("text", ["2-12", "2027-01-05", "1:2:3:4", "-1:00:00", "1::00", "1h:30:00", "1h30", "1:300:00"])
+def test_other_forms_are_refused_whole(text):
+    with pytest.raises(ValueError, match=f"'{text}' is not a duration"):
+        parse_duration(text)
+
+
+@pytest.mark.parametrize("written", ['"00:01:30"', "00:01:30"])
+def test_a_configuration_takes_a_clocks_form_with_or_without_quotes(written):
+    assert parse_config(f"[timing]\norchestrator_silence = {written}").timing.orchestrator_silence == 90
