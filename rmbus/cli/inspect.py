@@ -9,8 +9,10 @@ import click
 from rmbus.cli.calling import Failure, with_client
 from rmbus.cli.output import print_json, print_table, say
 from rmbus.client.client import Client
+from rmbus.config.ranges import some_of
 from rmbus.config.units import show_amounts
 from rmbus.messages.fields import Amounts, NodeStatus
+from rmbus.messages.orders import FEATURES
 from rmbus.messages.replies import HeadsReply, LoadReply, NodeOccupancy
 
 _SIZES_SHOWN = 3
@@ -121,6 +123,10 @@ def _node_row(node: NodeOccupancy) -> list[str]:
     if off := node.varied_off:
         until = f" until {off.deadline.astimezone():%F %T}" if off.deadline else ""
         notes.append(f"by {off.by}{until}{': ' if off.reason else ''}{off.reason}")
+    if node.avoided_by:
+        notes.append(f"avoided by {some_of(node.avoided_by, 2)}, whose tasks keep failing here")
+    if node.limits and not set(FEATURES).issubset(node.features):
+        notes.append("an older agent or supervisor")
     amounts = [show_amounts(node.capacity), show_amounts(node.free), show_amounts(node.used) if node.used else ""]
     work = ", ".join(f"{user} x {count}" for user, count in users.most_common())
     return [node.name, node.pool, node.status, *amounts, node.limits or "", work, "; ".join(notes)]
@@ -132,6 +138,8 @@ def _sum(parts: list[Amounts]) -> str:
 
 def _say_warnings(roster: HeadsReply) -> None:
     for head in roster.heads:
+        for problem in head.problems:
+            say(f"Problem on {head.name}: {problem}")
         if head.warning:
             say(f"Warning from {head.name}: {head.warning}")
     for warning in roster.warnings:

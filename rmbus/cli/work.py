@@ -12,7 +12,7 @@ from rmbus.cli.output import print_json, print_table, say
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client, RequestFailed
 from rmbus.config.units import show_amounts, show_size
-from rmbus.messages.apps import AppInfo, TaskInfo
+from rmbus.messages.apps import AppInfo, AvoidedNode, TaskInfo
 from rmbus.messages.fields import WorkKind
 from rmbus.messages.replies import Reply
 
@@ -78,9 +78,12 @@ async def show(client: Client, app_id: str, as_json: bool) -> None:
         "Reason": app.reason and app.reason.message,
         "Command": app.command and shlex.join(app.command),
         "Folder": app.folder,
+        "Output": app.output,
+        "Errors": app.error if app.error != app.output else None,
         "Size": show_amounts(app.resources) if any(app.resources.values()) else "a whole place",
         "Inside": app.reservation,
         "Nodes": ", ".join(app.nodes),
+        "Avoids": "; ".join(map(_avoided_node, app.avoided)),
         "Tags": ", ".join(app.tags),
         "Rule": app.rule,
         **{name: time and f"{time.astimezone():%F %T}" for name, time in times.items()},
@@ -142,6 +145,11 @@ def _counts(app: AppInfo) -> str:
     active = "held" if app.kind == "reservation" else "running"
     named = {active: counts.running, "waiting": counts.waiting, "done": counts.succeeded, "failed": counts.failed}
     return ", ".join(f"{count} {name}" for name, count in named.items() if count) or "none"
+
+
+def _avoided_node(avoided: AvoidedNode) -> str:
+    until = f"{avoided.until.astimezone():%F %T}"
+    return f"{avoided.node}, where {avoided.failures} of its tasks failed in a row, until {until}"
 
 
 def _elapsed(start: datetime, end: datetime | None) -> str:

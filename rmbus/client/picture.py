@@ -47,7 +47,10 @@ class Picture:
             self.in_step = False
             return None
         self.term, self.seq, self.in_step = state.term, state.seq, True
-        self.nodes.update((node.name, node) for node in state.nodes)
+        for node in state.nodes:
+            self.nodes[node.name] = node
+            if node.removed:
+                del self.nodes[node.name]
         for entry in state.work:
             self._apply_work(entry)
         for orchestrator in state.orchestrators:

@@ -7,6 +7,7 @@ from rmbus.cluster.masters import MasterFact, MasterRestored
 from rmbus.cluster.resources import Resources
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import WorkStatus
+from rmbus.messages.orders import OUTPUT_FILES
 
 Fate = Literal["succeeded", "failed", "requeued", "dropped"]
 
@@ -20,6 +21,11 @@ class Program(Stored, frozen=True):
     output: str | None = None
     error: str | None = None
     attended: bool = False
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """What a node must have, or something that was asked for would be dropped."""
+        return (OUTPUT_FILES,) if self.output or self.error else ()
 
 
 class MasterSpec(Stored, frozen=True):
@@ -50,11 +56,17 @@ class AppSpec(Stored, frozen=True):
 
 
 class Turn(Stored, frozen=True):
-    """A task's next attempt."""
+    """A task's next attempt. It stays off the nodes in `failed_on` until `choosy_until`, in the hope of another."""
 
     attempt: int = 1
     failures: int = 0
     not_before: float = 0
+    failed_on: tuple[str, ...] = ()
+    choosy_until: float = 0
+    false_starts: int = 0  # Attempts in a row whose command could not be started.
+
+    def shuns(self, now: float) -> tuple[str, ...]:
+        return self.failed_on if now < self.choosy_until else ()
 
 
 class TaskResult(Stored, frozen=True):
@@ -67,6 +79,23 @@ class TaskResult(Stored, frozen=True):
     exit_code: int | None = None
     message: str | None = None
     peak_memory_mb: int | None = None
+
+
+class PackedAttempts(Stored, frozen=True):
+    """An `AttemptLog`, as a snapshot holds it."""
+
+    first: int
+    rows: bytes
+    words: list[str]
+
+
+class Streak(Stored, frozen=True):
+    """The attempts of one job that have failed in a row on one node: when they ended, and the longest's seconds."""
+
+    count: int
+    first: float
+    last: float
+    longest: float
 
 
 class Verdict(Stored, frozen=True):
@@ -108,6 +137,10 @@ class AppProgressed(Stored, frozen=True, tag="app_progress"):
     peak_memory_mb: int = 0
     memory_mb_seconds: float = 0
     millicpu_seconds: float = 0
+    attempts: PackedAttempts | None = None  # Format 1 has none, and they are made up from `results` and `failures`.
+    first_turn: Turn | None = None
+    failed_attempts: int = 0
+    streaks: dict[str, Streak] = {}
 
 
 class TaskStarted(Stored, frozen=True, tag="task"):
@@ -134,6 +167,20 @@ class TaskEnded(Stored, frozen=True, tag="task_ended"):
     next_turn: Turn | None = None
 
 
+class GangRequeued(Stored, frozen=True, tag="gang_requeued"):
+    """All of its tasks have ended, and all are to run again, even those that succeeded."""
+
+    id: str
+    turn: Turn
+
+
+class NodesAvoided(Stored, frozen=True, tag="nodes_avoided"):
+    """The nodes that a job has stopped using, and until when."""
+
+    id: str
+    until: dict[str, float]
+
+
 class AppDecided(Stored, frozen=True, tag="app_decided"):
     """Its outcome is settled, and it ends once its tasks have."""
 
@@ -157,6 +204,8 @@ AppFact = (
     | TaskStarted
     | TaskStopping
     | TaskEnded
+    | GangRequeued
+    | NodesAvoided
     | AppDecided
     | AppEnded
 )

@@ -1,88 +1,34 @@
-"""Submitted work and its tasks. An array is a cursor and its exceptions, so its size costs nothing."""
+"""All submitted work, and how each fact changes it."""
 
 from collections import OrderedDict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from rmbus.cluster import app_facts as facts
-from rmbus.cluster.app_facts import AppFact, AppSpec, TaskResult, Turn, Verdict
-from rmbus.cluster.facts import Granted, Released, WorkKey
+from rmbus.cluster.app_facts import AppFact, TaskResult
+from rmbus.cluster.app_model import FIRST_TURN, RESULTS_KEPT, App, Task, task_id
+from rmbus.cluster.attempts import AttemptLog, Row
 from rmbus.cluster.footprints import Footprint, bytes_of, bytes_of_program
+from rmbus.cluster.lives import check_app_move, check_task_move
 from rmbus.cluster.masters import Assigned, MasterRestored, MasterState
+from rmbus.cluster.streaks import Streaks
 from rmbus.config.rules import parse_rules
-from rmbus.messages.apps import APPS_OWNER
-from rmbus.messages.fields import WorkStatus
 
-RESULTS_KEPT = 1000  # Of one app's latest attempts, and as many again of its first failed tasks.
+__all__ = ["RESULTS_KEPT", "App", "Apps", "Task", "progress_of", "task_id"]
+
+MAX_ATTEMPTS_OF_JOB = 2_000_000
+MAX_ATTEMPTS_OF_OTHERS = 40_000  # A service or an application master may start tasks for ever.
 MAX_ENDED_APPS = 10_000
 MAX_ENDED_RESULTS = 100_000
 MAX_ENDED_BYTES = 64 * 2**20
 
-
-def task_id(app: str, index: int, attempt: int) -> str:
-    return f"{app}.{index}.{attempt}"
-
-
-@dataclass(slots=True, eq=False)
-class Task:
-    id: str
-    app: "App"
-    start: facts.TaskStarted
-    stopping: str | None = None  # The cause.
-
-
-@dataclass(slots=True, eq=False)
-class App:
-    id: str
-    spec: AppSpec
-    started: float | None = None
-    ended: float | None = None
-    verdict: Verdict | None = None
-    next_index: int = 0  # No task from here on has been started.
-    succeeded: int = 0
-    failed: int = 0
-    peak_memory_mb: int = 0
-    running: dict[int, Task] = field(default_factory=dict)
-    turns: dict[int, Turn] = field(default_factory=dict)  # Tasks that wait to run again.
-    results: deque[TaskResult] = field(default_factory=lambda: deque(maxlen=RESULTS_KEPT))
-    failures: list[TaskResult] = field(default_factory=list)
-    idle: dict[str, None] = field(default_factory=dict)  # Its allocations that have had no task yet.
-    evicting: dict[str, None] = field(default_factory=dict)
-    guests: dict["App", None] = field(default_factory=dict)  # The live work inside a reservation.
-    work_ids: dict[str, None] = field(default_factory=dict)
-    master: MasterState | None = None
-    memory_mb_seconds: float = 0  # Like the next, of the allocations that it has released.
-    millicpu_seconds: float = 0
-
-    @property
-    def is_unmanaged(self) -> bool:
-        return bool(self.spec.master and self.spec.master.unmanaged)
-
-    @property
-    def key(self) -> WorkKey:
-        return APPS_OWNER, self.id
-
-    @property
-    def size(self) -> int:
-        return self.spec.work.ask.processes
-
-    @property
-    def status(self) -> WorkStatus:
-        if self.verdict and self.ended is not None:
-            return self.verdict.status
-        is_held = self.idle and self.spec.work.kind == "reservation"
-        return "running" if self.running or is_held or (self.master and self.master.registered) else "waiting"
-
-    def note_release(self, grant: Granted, fact: Released) -> None:
-        self.idle.pop(fact.id, None)
-        self.evicting.pop(fact.id, None)
-        seconds = max((fact.time or 0) - grant.time, 0)
-        self.memory_mb_seconds += grant.size.memory_mb * seconds
-        self.millicpu_seconds += grant.size.millicpu * seconds
-        if self.master:
-            self.master.note_release(fact)
+_MOVE_OF = {
+    facts.AppDescribed: "describe",
+    facts.GangRequeued: "requeue_gang",
+    facts.AppDecided: "decide",
+    facts.AppEnded: "end",
+}
 
 
 class Apps:
@@ -94,6 +40,7 @@ class Apps:
         self.live_by_user: dict[str, dict[str, App]] = {}
         self.footprints: dict[str, Footprint] = {}  # Of the same users.
         self.with_masters: dict[App, None] = {}  # The live ones.
+        self.avoiding: dict[App, None] = {}  # Those that stay off some node.
         self.tasks: dict[str, Task] = {}
         self.on_node: dict[str, dict[str, Task]] = {}
         self.in_allocation: dict[str, dict[str, Task]] = {}
@@ -103,6 +50,22 @@ class Apps:
     def live(self) -> Iterator[App]:
         return (app for own in self.live_by_user.values() for app in own.values())
 
+    def check(self, fact: object) -> None:
+        """Raises IllegalMove for a fact that the life of its app or its task does not allow."""
+        match fact:
+            case facts.TaskStarted():
+                app = self.all[fact.app]
+                check_app_move(app.id, app.state, "start_task")
+                check_task_move(f"{app.id}.{fact.index}", app.state_of_task(fact.index), "start")
+            case facts.TaskEnded():
+                check_task_move(fact.task, self.tasks[fact.task].state, fact.fate)
+            case facts.TaskStopping():
+                check_task_move(fact.task, self.tasks[fact.task].state, "stop")
+            case facts.AppDescribed() | facts.GangRequeued() | facts.AppDecided() | facts.AppEnded() if (
+                fact.id in self.all
+            ):
+                check_app_move(fact.id, self.all[fact.id].state, _MOVE_OF[type(fact)])
+
     def apply(self, fact: AppFact) -> None:
         match fact:
             case facts.TaskStarted():
@@ -110,7 +73,15 @@ class Apps:
             case facts.TaskEnded():
                 self._end_task(fact)
             case facts.TaskStopping():
-                self.tasks[fact.task].stopping = fact.cause
+                task = self.tasks[fact.task]
+                task.stopping = fact.cause
+                task.app.unstopped.pop(task.start.index, None)
+            case facts.GangRequeued():
+                app = self.all[fact.id]
+                app.first_turn, app.turns, app.failures = fact.turn, {}, []
+                app.next_index = app.succeeded = app.failed = 0
+            case facts.NodesAvoided():
+                self._avoid(self.all[fact.id], fact.until)
             case facts.AppDescribed():
                 self._describe(fact)
             case facts.AppProgressed():
@@ -154,6 +125,7 @@ class Apps:
             if task.stopping:
                 yield facts.TaskStopping(task.id, task.stopping)
         yield from map(progress_of, self.all.values())
+        yield from (facts.NodesAvoided(app.id, app.avoided) for app in self.avoiding)
         yield from (MasterRestored(app.id, app.master.copy()) for app in self.all.values() if app.master)
         yield from (facts.AppEnded(app.id, app.ended or 0) for app in self._ended.values())
 
@@ -177,11 +149,27 @@ class Apps:
         app.memory_mb_seconds, app.millicpu_seconds = fact.memory_mb_seconds, fact.millicpu_seconds
         app.succeeded, app.failed, app.turns = fact.succeeded, fact.failed, dict(fact.turns)
         app.results, app.failures = deque(fact.results, RESULTS_KEPT), list(fact.failures)
+        app.first_turn, app.streaks = fact.first_turn or FIRST_TURN, Streaks(fact.failed_attempts)
+        for node, streak in fact.streaks.items():
+            app.streaks.put(node, streak)
+        app.attempts = AttemptLog(fact.attempts) if fact.attempts else _attempts_from_results(app)
+        if app.running:
+            rows = {row.task: number for number, row in app.attempts.unended()}
+            for index, task in app.running.items():
+                task.row = rows.get(index, -1)
+
+    def _avoid(self, app: App, until: dict[str, float]) -> None:
+        app.avoided = until
+        self.avoiding.pop(app, None)
+        if until:
+            self.avoiding[app] = None
 
     def _start_task(self, fact: facts.TaskStarted) -> None:
         app = self.all[fact.app]
-        task = app.running[fact.index] = Task(task_id(app.id, fact.index, fact.turn.attempt), app, fact)
-        self.tasks[task.id] = task
+        most = MAX_ATTEMPTS_OF_JOB if app.kind in ("array", "gang") else MAX_ATTEMPTS_OF_OTHERS
+        row = app.attempts.append(Row(fact.index, fact.turn.attempt, fact.node), most)
+        task = Task(task_id(app.id, fact.index, fact.turn.attempt), app, fact, row)
+        self.tasks[task.id] = app.running[fact.index] = app.unstopped[fact.index] = task
         self.footprints[app.spec.work.user].size += bytes_of_program(fact.program)
         self.on_node.setdefault(fact.node, {})[task.id] = task
         self.in_allocation.setdefault(fact.allocation, {})[task.id] = task
@@ -194,10 +182,14 @@ class Apps:
         task = self.tasks.pop(fact.task)
         app, start = task.app, task.start
         del app.running[start.index]
+        app.unstopped.pop(start.index, None)
         self.footprints[app.spec.work.user].size -= bytes_of_program(start.program)
         _unlist(self.on_node, start.node, task.id)
         _unlist(self.in_allocation, start.allocation, task.id)
         app.results.append(fact.result)
+        app.attempts.replace(task.row, _row_of(fact.result, fact.fate))
+        if app.kind == "array":
+            app.streaks.note(fact.result)
         app.peak_memory_mb = max(app.peak_memory_mb, fact.result.peak_memory_mb or 0)
         app.succeeded += fact.fate == "succeeded"
         app.failed += fact.fate == "failed"
@@ -208,7 +200,8 @@ class Apps:
 
     def _end(self, fact: facts.AppEnded) -> None:
         app = self._ended[fact.id] = self.all[fact.id]
-        app.ended, app.turns = fact.time, {}
+        app.ended, app.turns, app.streaks = fact.time, {}, Streaks()
+        self._avoid(app, {})
         if app.master:
             del self.with_masters[app]
             app.master.last_reply, app.master.groups, app.master.completed, app.master.blacklist = b"", {}, [], []
@@ -221,7 +214,7 @@ class Apps:
         if host := self.all.get(app.spec.reservation or ""):
             host.guests.pop(app, None)
         self._ended_results += len(app.results) + len(app.failures)
-        self._ended_bytes += bytes_of(app.spec)
+        self._ended_bytes += bytes_of(app.spec) + app.attempts.size
         while (
             len(self._ended) > MAX_ENDED_APPS
             or self._ended_results > MAX_ENDED_RESULTS
@@ -229,16 +222,52 @@ class Apps:
         ):
             _, oldest = self._ended.popitem(last=False)
             self._ended_results -= len(oldest.results) + len(oldest.failures)
-            self._ended_bytes -= bytes_of(oldest.spec)
+            self._ended_bytes -= bytes_of(oldest.spec) + oldest.attempts.size
             del self.all[oldest.id]
 
 
 def progress_of(app: App) -> facts.AppProgressed:
-    counts = app.next_index, app.succeeded, app.failed
-    lists = dict(app.turns), list(app.results), list(app.failures)
     return facts.AppProgressed(
-        app.id, app.started, *counts, *lists, app.peak_memory_mb, app.memory_mb_seconds, app.millicpu_seconds
+        id=app.id,
+        started=app.started,
+        next_index=app.next_index,
+        succeeded=app.succeeded,
+        failed=app.failed,
+        turns=dict(app.turns),
+        results=list(app.results),
+        failures=list(app.failures),
+        peak_memory_mb=app.peak_memory_mb,
+        memory_mb_seconds=app.memory_mb_seconds,
+        millicpu_seconds=app.millicpu_seconds,
+        attempts=app.attempts.packed(),
+        first_turn=app.first_turn,
+        failed_attempts=app.streaks.failures,
+        streaks=dict(app.streaks.by_node),
     )
+
+
+def _row_of(result: TaskResult, fate: facts.Fate) -> Row:
+    return Row(result.index, result.attempt, result.node, result.cause, fate, result.exit_code)
+
+
+def _attempts_from_results(app: App) -> AttemptLog:
+    """Format 1 kept only the first failures and the latest results, so the log starts with what they say."""
+    failed = {(each.index, each.attempt) for each in app.failures}
+    latest = {each.index: each.attempt for each in (*app.failures, *app.results)}
+    latest |= {index: task.start.turn.attempt for index, task in app.running.items()}
+    rows = {}
+    for each in (*app.failures, *app.results):
+        succeeded = (each.cause, each.exit_code) == ("exited", 0)
+        runs_again = each.index in app.turns or each.attempt < latest[each.index]
+        fate: facts.Fate = "requeued" if runs_again else "succeeded" if succeeded else "dropped"
+        rows[each.index, each.attempt] = _row_of(each, "failed" if (each.index, each.attempt) in failed else fate)
+    for index, task in app.running.items():
+        rows[index, task.start.turn.attempt] = Row(index, task.start.turn.attempt, task.start.node)
+    log = AttemptLog()
+    log.first = 0 if app.master else app.next_index - len({index for index, _ in rows})
+    for row in rows.values():
+        log.append(row, MAX_ATTEMPTS_OF_JOB)
+    return log
 
 
 def _unlist(groups: dict[str, dict[str, Task]] | dict[str, dict[str, App]], group: str, member: str) -> None:

@@ -44,6 +44,7 @@ class Cluster:
         # What waits for a time, so that finding it needs no search.
         self.evicting: dict[str, Allocation] = {}
         self.draining: dict[str, Node] = {}
+        self.quarantined: dict[str, Node] = {}
         self.orphans: dict[WorkKey, Work] = {}
         self.changes: Changes | None = None
         self._arrivals = 0
@@ -66,7 +67,15 @@ class Cluster:
                 self._orphan_work(fact)
             case facts.WorkEnded():
                 self._end_work(fact)
-            case facts.NodeDescribed() | facts.NodeLost() | facts.NodeVaried():
+            case facts.NodeDescribed():
+                self._describe_node(fact)
+            case (
+                facts.NodeLost()
+                | facts.NodeVaried()
+                | facts.NodeQuarantined()
+                | facts.NodeReadmitted()
+                | facts.NodeRemoved()
+            ):
                 self._change_node(fact)
             case facts.OrchestratorHeard():
                 self.orchestrators[fact.name] = fact
@@ -97,6 +106,10 @@ class Cluster:
                 yield facts.NodeLost(node.name)
             if node.withdrawal:
                 yield facts.NodeVaried(node.name, node.withdrawal)
+            if node.last_quarantine:
+                yield node.last_quarantine
+            if node.last_quarantine and not node.is_quarantined:
+                yield facts.NodeReadmitted(node.name)
         for work in self.work.values():
             yield facts.WorkDescribed(work.key, work.spec, work.since)
             if work.orphaned_until is not None:
@@ -109,8 +122,8 @@ class Cluster:
                 yield allocation.eviction
         yield from self.apps.histories()
 
-    def app_of(self, work: WorkKey) -> App | None:
-        return self.apps.all[work[1].partition("/")[0]] if work[0] == APPS_OWNER else None
+    def app_of(self, work: Work) -> App | None:
+        return self.apps.all[work.spec.app] if work.spec.app else None
 
     def works_of(self, app: App) -> list[Work]:
         """Its own, and one for each kind of ask that its master has."""
@@ -121,32 +134,41 @@ class Cluster:
         for node in self.nodes.values():
             node.pool = self.config.pool_of(node.name, node.spec.labels)
 
-    def _change_node(self, fact: facts.NodeDescribed | facts.NodeLost | facts.NodeVaried) -> None:
-        if isinstance(fact, facts.NodeDescribed):
-            pool = self.config.pool_of(fact.node, fact.spec.labels)
-            node = self.nodes.setdefault(fact.node, Node(fact.node, fact.spec, pool))
-            node.spec, node.pool, node.lost = fact.spec, pool, False
-        elif isinstance(fact, facts.NodeLost):
-            node = self.nodes[fact.node]
-            node.lost = True
-        else:
-            node = self.nodes[fact.node]
-            node.withdrawal = fact.withdrawal
-            self.draining.pop(node.name, None)
-            if fact.withdrawal and fact.withdrawal.deadline is not None:
-                self.draining[node.name] = node
+    def _describe_node(self, fact: facts.NodeDescribed) -> None:
+        pool = self.config.pool_of(fact.node, fact.spec.labels)
+        node = self.nodes.setdefault(fact.node, Node(fact.node, fact.spec, pool))
+        node.spec, node.pool, node.lost = fact.spec, pool, False
+        self._touch(node=node)
+
+    def _change_node(self, fact: facts.NodeFact) -> None:
+        node = self.nodes[fact.node]
+        match fact:
+            case facts.NodeLost():
+                node.lost = True
+            case facts.NodeVaried():
+                node.withdrawal = fact.withdrawal
+                self.draining.pop(node.name, None)
+                if fact.withdrawal and fact.withdrawal.deadline is not None:
+                    self.draining[node.name] = node
+            case facts.NodeQuarantined():
+                node.last_quarantine, node.is_quarantined, self.quarantined[node.name] = fact, True, node
+            case facts.NodeReadmitted():
+                self.quarantined.pop(node.name).is_quarantined = False
+            case facts.NodeRemoved():
+                for index in (self.nodes, self.draining, self.quarantined):
+                    index.pop(node.name, None)
         self._touch(node=node)
 
     def _describe_work(self, fact: facts.WorkDescribed) -> None:
-        work = self.work.get(fact.work)
+        work, spec = self.work.get(fact.work), _with_its_app(fact)
         if work is None:
             self._arrivals += 1
-            work = self.work[fact.work] = Work(fact.work, fact.spec, self._arrivals, fact.time)
-            if app := self.app_of(fact.work):
+            work = self.work[fact.work] = Work(fact.work, spec, self._arrivals, fact.time)
+            if app := self.app_of(work):
                 app.work_ids[fact.work[1]] = None
             self.work_by_owner.setdefault(fact.work[0], {})[fact.work[1]] = work
             self.ended.pop(fact.work, None)
-        work.spec, work.orphaned_until = fact.spec, None
+        work.spec, work.orphaned_until = spec, None
         self.orphans.pop(work.key, None)
         self._touch(work=work)
 
@@ -159,7 +181,7 @@ class Cluster:
         if work := self.work.pop(fact.work, None):
             owner, work_id = fact.work
             del self.work_by_owner[owner][work_id]
-            if app := self.app_of(fact.work):
+            if app := self.app_of(work):
                 del app.work_ids[work_id]
             if not self.work_by_owner[owner]:
                 del self.work_by_owner[owner]
@@ -177,7 +199,7 @@ class Cluster:
         node.reserved |= fact.whole_node
         work.held += 1
         work.usage += fact.size
-        if app := self.app_of(fact.work):
+        if app := self.app_of(work):
             app.idle[fact.id] = None
         self._touch(node, work)
 
@@ -193,14 +215,14 @@ class Cluster:
         self._stop_counting(allocation)
         allocation.eviction = fact
         allocation.node.leaving += allocation.grant.size
-        if app := self.app_of(allocation.work.key):
+        if app := self.app_of(allocation.work):
             app.evicting[fact.id] = None
 
     def _release(self, fact: facts.Released) -> None:
         allocation = self.allocations.pop(fact.id)
         work, node, size = allocation.work, allocation.node, allocation.grant.size
         del work.allocations[fact.id], node.allocations[fact.id]
-        if app := self.app_of(work.key):
+        if app := self.app_of(work):
             app.note_release(allocation.grant, fact)
         node.booked -= size
         node.reserved &= not allocation.grant.whole_node
@@ -221,7 +243,7 @@ class Cluster:
             allocation.work.usage += growth
         for task in self.apps.in_allocation.get(fact.id, {}).values():
             task.start = replace(task.start, size=fact.size)
-        if (app := self.app_of(allocation.work.key)) and app.master:
+        if (app := self.app_of(allocation.work)) and app.master:
             app.master.note_resize(fact.id)
         self._touch(allocation.node, allocation.work)
 
@@ -243,3 +265,12 @@ class Cluster:
                 self.changes.nodes[node] = None
             if work is not None:
                 self.changes.work[work] = None
+
+
+def _with_its_app(fact: facts.WorkDescribed) -> facts.WorkSpec:
+    """Format 1 named the app only in the work's id, as `APP` or `APP/PART`."""
+    owner, work_id = fact.work
+    if owner != APPS_OWNER or fact.spec.app:
+        return fact.spec
+    app, _, part = work_id.partition("/")
+    return replace(fact.spec, app=app, part=part)

@@ -25,6 +25,7 @@ class Constraints(Stored, frozen=True, cache_hash=True):
     nodes: tuple[str, ...] = ()
     blacklist: tuple[str, ...] = ()
     run_as: str | None = None  # Only nodes whose agent would run this user's tasks.
+    features: tuple[str, ...] = ()  # Only nodes that have these.
 
 
 class Progress(Stored, frozen=True):
@@ -56,6 +57,8 @@ class WorkSpec(Stored, frozen=True):
     priority: int = 0  # Among one user's work in a class, larger goes first,
     rank: int = 0  # and then smaller.
     family: str | None = None  # The asks of one application master never preempt each other.
+    app: str | None = None  # The id of the app whose work it is, if it was submitted,
+    part: str = ""  # and which of an application master's asks it stands for.
 
 
 class Runner(Stored, frozen=True):
@@ -64,6 +67,14 @@ class Runner(Stored, frozen=True):
     run: int
     limits: str
     only_user: str | None = None
+    features: tuple[str, ...] = ()
+
+
+class AgentId(Stored, frozen=True):
+    """Which agent has a node's name. `home` is for people to read."""
+
+    home: str
+    key: str
 
 
 class NodeSpec(Stored, frozen=True):
@@ -72,6 +83,8 @@ class NodeSpec(Stored, frozen=True):
     rack: str | None = None
     complaint: str | None = None  # Why it is unhealthy.
     runner: Runner | None = None
+    agent: AgentId | None = None
+    stopped: bool = False  # Its agent said that it was stopping.
 
 
 class Withdrawal(Stored, frozen=True):
@@ -105,6 +118,25 @@ class NodeLost(Stored, frozen=True, tag="node_lost"):
 class NodeVaried(Stored, frozen=True, tag="node_varied"):
     node: str
     withdrawal: Withdrawal | None
+
+
+class NodeQuarantined(Stored, frozen=True, tag="node_quarantined"):
+    """Several users' jobs have given the node up, for the `count`th time lately. It gets no work until readmitted."""
+
+    node: str
+    until: float
+    count: int
+    evidence: str
+
+
+class NodeReadmitted(Stored, frozen=True, tag="node_readmitted"):
+    node: str
+
+
+class NodeRemoved(Stored, frozen=True, tag="node_removed"):
+    """Its allocations have ended already."""
+
+    node: str
 
 
 class OrchestratorHeard(Stored, frozen=True, tag="orchestrator"):
@@ -188,12 +220,11 @@ class Answered(Stored, frozen=True, tag="answered"):
     reply: bytes
 
 
+NodeFact = NodeDescribed | NodeLost | NodeVaried | NodeQuarantined | NodeReadmitted | NodeRemoved
 RoomFact = (
     Configured
     | Opened
-    | NodeDescribed
-    | NodeLost
-    | NodeVaried
+    | NodeFact
     | OrchestratorHeard
     | OrchestratorDropped
     | WorkDescribed

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from rmbus.cluster.facts import Evicted, Granted, NodeSpec, Withdrawal, WorkKey, WorkSpec
+from rmbus.cluster.facts import Evicted, Granted, NodeQuarantined, NodeSpec, Withdrawal, WorkKey, WorkSpec
 from rmbus.cluster.resources import NOTHING, Resources
 from rmbus.messages.fields import AllocationState, NodeStatus, WorkStatus
 
@@ -30,6 +30,8 @@ class Node:
     pool: str
     lost: bool = False
     withdrawal: Withdrawal | None = None
+    last_quarantine: NodeQuarantined | None = None
+    is_quarantined: bool = False
     allocations: dict[str, Allocation] = field(default_factory=dict, repr=False)
     booked: Resources = NOTHING
     leaving: Resources = NOTHING  # The part of `booked` that is under eviction.
@@ -41,7 +43,14 @@ class Node:
             return "lost"
         if self.withdrawal:
             return "offline" if self.withdrawal.deadline is None else "draining"
-        return "online" if self.spec.complaint is None else "unhealthy"
+        return "online" if self.complaint is None else "unhealthy"
+
+    @property
+    def complaint(self) -> str | None:
+        """Why it is unhealthy."""
+        if self.spec.complaint is None and self.is_quarantined and self.last_quarantine:
+            return self.last_quarantine.evidence
+        return self.spec.complaint
 
     @property
     def free(self) -> Resources:

@@ -40,7 +40,7 @@ class Reign:
         self._backoff = 0.0
 
     def is_busy(self, now: float) -> bool:
-        due = now >= self._plan_after and self.master.manager.scheduler.is_due(now)
+        due = now >= self._plan_after and self.master.manager.is_due(now)
         return not self.master.leaving and (due or bool(self.intake.arrived))
 
     async def work(self, publisher: Publisher, replier: Replier, clock: Callable[[], float]) -> None:
@@ -68,10 +68,15 @@ class Reign:
                 publisher.probe(queue, self.master.position.term, now)
         if not self.master.leaving:
             self._plan(clock())
+        errors = self.master.manager.recorder.errors
+        while errors:
+            app_id, error = errors.pop()
+            self._metrics.errors.labels("plan").inc()
+            log.error("an app could not be handled, and has been failed", app=app_id, exc_info=error)
 
     def _plan(self, now: float) -> None:
         manager = self.master.manager
-        if now < self._plan_after or not manager.scheduler.is_due(now):
+        if now < self._plan_after or not manager.is_due(now):
             return
         started = time.perf_counter()
         try:
@@ -84,7 +89,7 @@ class Reign:
             self._plan_after = now + self._backoff
             return
         self._metrics.cycle.observe(time.perf_counter() - started)
-        unfinished = manager.scheduler.wake_at <= now
+        unfinished = manager.scheduler.wake_at <= now or bool(manager.recorder.touched_apps)
         self._backoff, self._plan_after = 0, now if unfinished else now + manager.cluster.config.timing.min_cycle
 
     async def _recover_from(self, message: Input, replier: Replier) -> None:

@@ -46,7 +46,9 @@ def obey(recorder: Recorder, host: Host, command: requests.Command, sender: str,
         case requests.VaryOff():
             return vary.vary_off(recorder, command, sender, now)
         case requests.VaryOn():
-            return vary.vary_on(recorder, command)
+            return vary.vary_on(recorder, command, now)
+        case requests.RemoveNodes():
+            return vary.remove_nodes(recorder, command, now)
         case requests.Reconfigure():
             text = host.read_config_file() if command.config is None else command.config
             return reconfigure(recorder, text, dry_run=command.dry_run)

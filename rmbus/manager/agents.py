@@ -4,11 +4,13 @@ import math
 from collections import OrderedDict
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from rmbus.cluster import facts
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.model import Node
 from rmbus.cluster.resources import Resources
-from rmbus.manager.apps.outcomes import lose_tasks
+from rmbus.manager.apps.endings import lose_tasks
 from rmbus.manager.dispatch import Dispatch
 from rmbus.manager.readings import probe_interval
 from rmbus.manager.recorder import Notice, Recorder
@@ -20,6 +22,7 @@ MAX_NODES = 100_000
 _REPLIES_A_SECOND = 200
 _RECONNECT_SECONDS = 10
 _MOST_UNANSWERED = 10
+_HEARTBEATS_OF_A_REBOOT = 2
 
 
 def hear_node(recorder: Recorder, dispatch: Dispatch, report: NodeMetrics, sender: str, now: float) -> HeartbeatReply:
@@ -28,15 +31,17 @@ def hear_node(recorder: Recorder, dispatch: Dispatch, report: NodeMetrics, sende
     if node is None and len(cluster.nodes) >= MAX_NODES:
         raise Refused("too_large", f"the cluster already has {MAX_NODES} nodes, which is the most")
     spec = _spec_of(report, sender)
-    if node and node.spec.runner and _run_of(spec) != _run_of(node.spec):
-        if _run_of(spec) < _run_of(node.spec) and not node.lost:
-            raise Refused("conflict", f"another agent, which runs tasks and started later, reports as {name}")
-        lose_tasks(recorder, cluster.apps.on_node.get(name, {}).values(), "node_restarted", now)
-        dispatch.forget(name)
+    if node and (objection := _objection_to_newcomer(recorder, node, spec)):
+        dispatch.disown(name, report.runner)
+        raise Refused("conflict", objection)
+    if node and (_run_of(spec) != _run_of(node.spec) or not _is_same_agent(spec, node.spec)):
+        _begin_run(recorder, dispatch, node, spec, now)
     if not (report.runner and dispatch.is_stale(name, report.runner)):
+        if report.runner and dispatch.is_unheeded(name, report.runner) and spec.complaint is None:
+            spec = replace(spec, complaint="it does not obey orders; its supervisor may be stuck")
         _describe(recorder, name, node, spec)
         if report.runner:
-            dispatch.hear(name, report.runner, now)
+            dispatch.hear(name, report.runner, now, is_last=report.stopping)
         # The heartbeat came at some time between the last probe and the next.
         readings.nodes_heard[name] = readings.agents.seconds + probe_interval(timing)
         readings.nodes_heard.move_to_end(name)
@@ -65,8 +70,12 @@ def lose_silent_nodes(recorder: Recorder, now: float) -> None:
         tasks = cluster.apps.on_node.get(name, {}).values()
         lose_tasks(recorder, (task for task in tasks if task.stopping), "node_lost", now)
     for name in _take_before(readings.nodes_lost, hearing - timing.lost_grace):
-        lose_tasks(recorder, cluster.apps.on_node.get(name, {}).values(), "node_lost", now)
-        recorder.release(cluster.nodes[name].allocations.values(), "node_lost")
+        give_up_node(recorder, cluster.nodes[name], now)
+
+
+def give_up_node(recorder: Recorder, node: Node, now: float) -> None:
+    lose_tasks(recorder, recorder.cluster.apps.on_node.get(node.name, {}).values(), "node_lost", now)
+    recorder.release(node.allocations.values(), "node_lost")
 
 
 def open_when_stable(recorder: Recorder) -> None:
@@ -84,10 +93,47 @@ def _ask_every(cluster: Cluster) -> int:
 
 
 def _spec_of(report: NodeMetrics, sender: str) -> facts.NodeSpec:
-    said = report.runner
-    runner = facts.Runner(said.run, said.limits, sender if said.single_user else None) if said else None
-    complaint = None if report.healthy else report.health_note
-    return facts.NodeSpec(Resources.of(report.capacity), report.labels, report.rack, complaint, runner)
+    runner = None
+    if said := report.runner:
+        runner = facts.Runner(said.run, said.limits, sender if said.single_user else None, tuple(said.features))
+    complaint = "its agent was stopped" if report.stopping else None if report.healthy else report.health_note
+    agent = facts.AgentId(report.agent.home, report.agent.key) if report.agent else None
+    capacity = Resources.of(report.capacity)
+    return facts.NodeSpec(capacity, report.labels, report.rack, complaint, runner, agent, report.stopping)
+
+
+def _objection_to_newcomer(recorder: Recorder, node: Node, new: facts.NodeSpec) -> str | None:
+    """One name is one live agent. Another may have the name only once the first is silent."""
+    old = node.spec
+    if node.lost or (old.stopped and node.name not in recorder.cluster.apps.on_node):
+        return None
+    if old.agent is None or _is_same_agent(new, old):
+        # Agents of the first release don't say who they are, so among them the later supervisor has the name.
+        is_earlier = _run_of(new) < _run_of(old)
+        return f"another agent, which runs tasks and started later, reports as {node.name}" if is_earlier else None
+    if new.agent and new.agent.home == old.agent.home:
+        readings, heartbeat = recorder.readings, recorder.cluster.config.timing.heartbeat
+        if readings.agents.seconds - readings.nodes_heard[node.name] > _HEARTBEATS_OF_A_REBOOT * heartbeat:
+            return None
+    return (
+        f"the name {node.name} belongs to the agent and supervisor of {old.agent.home}. "
+        "Give this agent another --name, or that --state-dir; otherwise it takes over once that one is lost"
+    )
+
+
+def _is_same_agent(new: facts.NodeSpec, old: facts.NodeSpec) -> bool:
+    """An agent that is upgraded or downgraded gains or loses its identity, but keeps its supervisor."""
+    if new.agent and old.agent:
+        return new.agent.key == old.agent.key
+    return _run_of(new) == _run_of(old)
+
+
+def _begin_run(recorder: Recorder, dispatch: Dispatch, node: Node, new: facts.NodeSpec, now: float) -> None:
+    """The node has another supervisor. Its first order makes it end what the last one left on its machine."""
+    lose_tasks(recorder, recorder.cluster.apps.on_node.get(node.name, {}).values(), "node_restarted", now)
+    dispatch.forget(node.name)
+    if node.spec.runner and new.runner:
+        recorder.touched_nodes[node.name] = None
 
 
 def _run_of(spec: facts.NodeSpec) -> int:

@@ -4,142 +4,133 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import count
 
-from rmbus.cluster.apps import App, Task
-from rmbus.cluster.facts import Advanced
-from rmbus.manager.apps.files import files_of
-from rmbus.manager.apps.outcomes import end_task, lose_tasks
-from rmbus.manager.masters.tokens import token_for
+from rmbus.cluster.facts import Advanced, Runner
+from rmbus.manager.apps.endings import end_task, lose_tasks
+from rmbus.manager.apps.fates import Elsewhere
+from rmbus.manager.launches import Launches
 from rmbus.manager.recorder import Recorder
-from rmbus.messages.orders import Launch, Order, RunnerReport, TaskOrder
+from rmbus.messages.orders import Order, RunnerReport, TaskOrder
 
+UNHEEDED_SECONDS = 10
 _RESEND_AFTER = 0.5
 _LAUNCH_BYTES_IN_ORDER = 2**20
-_LONGEST_PEER_LIST = 100_000  # Linux takes 128 KB in one variable.
+_BYTES_IN_BATCH = 4 * 2**20  # The other nodes get their orders with the next batch.
+_BYTES_OF_ENTRY = 1000  # More than it has, as an entry takes as long to make as that many bytes take to send.
 
 
 @dataclass(slots=True)
-class _Line:
+class _Exchange:
     """What has passed between this master and one node."""
 
     report_seq: int = -1
     order_seq: int = 0
     ordered_at: float = 0
+    obeyed: int = 0
+    owed_since: float = 0  # When it was sent the first order after the last one that it obeyed.
+    stalled_at: float | None = None  # The master's hearing when a later report first showed no progress.
     launched_in: dict[str, int] = field(default_factory=dict)  # The first order that could start each task.
     reported: set[str] = field(default_factory=set)
     owes_launches: bool = False
 
 
 class Dispatch:
-    def __init__(self, recorder: Recorder, term: int) -> None:
+    def __init__(self, recorder: Recorder, term: int, elsewhere: Elsewhere) -> None:
         self._recorder = recorder
         self._cluster = recorder.cluster
         self._term = term
+        self._elsewhere = elsewhere
         self._seqs = count(1)
-        self._lines: defaultdict[str, _Line] = defaultdict(_Line)
+        self._exchanges: defaultdict[str, _Exchange] = defaultdict(_Exchange)
+        self._disowned: dict[str, int] = {}  # The run of a refused supervisor that still has tasks, by its node's name.
         recorder.touched_nodes.update(dict.fromkeys(self._cluster.apps.on_node))
 
     def forget(self, node: str) -> None:
-        self._lines.pop(node, None)
+        self._exchanges.pop(node, None)
+
+    def disown(self, node: str, report: RunnerReport | None) -> None:
+        """Have a supervisor that has lost its name end its tasks, which have been requeued."""
+        holder = self._cluster.nodes[node].spec.runner
+        if report and report.tasks and not (holder and holder.run == report.run):
+            self._disowned[node] = report.run
+            self._recorder.touched_nodes[node] = None
 
     def is_stale(self, node: str, report: RunnerReport) -> bool:
-        return node in self._lines and report.seq <= self._lines[node].report_seq
+        return node in self._exchanges and report.seq <= self._exchanges[node].report_seq
 
-    def hear(self, node: str, report: RunnerReport, now: float) -> None:
-        line = self._lines[node]
-        line.report_seq, line.reported = report.seq, {each.id for each in report.tasks}
+    def is_unheeded(self, node: str, report: RunnerReport) -> bool:
+        """Whether the node has gone on reporting for long, and obeyed none of the orders that were sent meanwhile."""
+        exchange, hearing, obeyed = self._exchanges[node], self._recorder.readings.agents, self._obeyed(report)
+        if obeyed != exchange.obeyed or obeyed >= exchange.order_seq:
+            exchange.obeyed, exchange.owed_since, exchange.stalled_at = obeyed, exchange.ordered_at, None
+        # A report that has waited in a backlog may be older than the order.
+        elif exchange.stalled_at is None and (hearing.heard_up_to or 0) > exchange.owed_since:
+            exchange.stalled_at = hearing.seconds
+        return exchange.stalled_at is not None and hearing.seconds - exchange.stalled_at >= UNHEEDED_SECONDS
+
+    def hear(self, node: str, report: RunnerReport, now: float, *, is_last: bool) -> None:
+        """An agent's last report lists all that it has passed on, so no other task can start there."""
+        recorder, exchange, obeyed = self._recorder, self._exchanges[node], self._obeyed(report)
+        exchange.report_seq, exchange.reported = report.seq, {each.id for each in report.tasks}
         tasks = self._cluster.apps.on_node.get(node, {})
         for each in report.tasks:
             if (task := tasks.get(each.id)) and each.cause:
-                end_task(self._recorder, task, each, now)
+                if (each.cause, each.exit_code) == ("exited", 0):
+                    recorder.readings.cleared_at[node] = now
+                with recorder.containing_errors(task.app):
+                    end_task(recorder, task, each, self._elsewhere, now)
             elif task and self._cluster.allocations[task.start.allocation].state != "running":
-                self._recorder.record(Advanced(task.start.allocation, "running"))
-        obeyed = report.obeyed[1] if report.obeyed[0] == self._term else 0
-        # A task that is missing is gone only if the node has obeyed the order that started it.
-        missing = (task for task in tasks.values() if task.id not in line.reported)
-        lose_tasks(
-            self._recorder,
-            (task for task in missing if line.launched_in.get(task.id, obeyed + 1) <= obeyed),
-            "missing",
-            now,
-        )
-        if obeyed < line.order_seq:
-            needs_order = now - line.ordered_at >= _RESEND_AFTER
+                recorder.record(Advanced(task.start.allocation, "running"))
+        unreported = [task for task in tasks.values() if task.id not in exchange.reported]
+        if is_last:
+            lose_tasks(recorder, unreported, "agent_stopped", now)
         else:
-            needs_order = line.owes_launches or line.reported != tasks.keys()
+            # A task that is missing is gone only if the node has obeyed the order that started it.
+            missing = (task for task in unreported if exchange.launched_in.get(task.id, obeyed + 1) <= obeyed)
+            lose_tasks(recorder, missing, "missing", now)
+        if obeyed < exchange.order_seq:
+            needs_order = now - exchange.ordered_at >= _RESEND_AFTER
+        else:
+            needs_order = exchange.owes_launches or exchange.reported != tasks.keys()
         if needs_order:
-            self._recorder.touched_nodes[node] = None
+            recorder.touched_nodes[node] = None
 
     def orders(self, now: float) -> list[Order]:
-        nodes = [self._cluster.nodes[name] for name in self._recorder.touched_nodes]
-        self._recorder.touched_nodes.clear()
-        peers: dict[App, str] = {}
-        return [self._order(node.name, node.spec.runner.run, peers, now) for node in nodes if node.spec.runner]
+        touched, launches = self._recorder.touched_nodes, Launches(self._recorder, now)
+        orders = [self._new_order(node, run) for node, run in self._disowned.items()]
+        self._disowned.clear()
+        entries = 0
+        for name in list(touched):
+            if launches.size + entries * _BYTES_OF_ENTRY > _BYTES_IN_BATCH:
+                break
+            del touched[name]
+            if (node := self._cluster.nodes.get(name)) and node.spec.runner:
+                orders.append(self._order(name, node.spec.runner, launches, now))
+                entries += len(orders[-1].tasks)
+        return orders
 
-    def _order(self, node: str, run: int, peers: dict[App, str], now: float) -> Order:
-        line = self._lines[node]
-        line.order_seq, line.ordered_at, line.owes_launches = next(self._seqs), now, False
-        order = Order(node, run, self._term, line.order_seq, [], {})
-        order.id_prefix = f"application_{last.epoch}_" if (last := self._cluster.apps.last_id) else ""
-        tasks, room = self._cluster.apps.on_node.get(node, {}), _LAUNCH_BYTES_IN_ORDER
-        line.launched_in = {task_id: seq for task_id, seq in line.launched_in.items() if task_id in tasks}
+    def _obeyed(self, report: RunnerReport) -> int:
+        return report.obeyed[1] if report.obeyed[0] == self._term else 0
+
+    def _new_order(self, node: str, run: int) -> Order:
+        prefix = f"application_{last.epoch}_" if (last := self._cluster.apps.last_id) else ""
+        return Order(node, run, self._term, next(self._seqs), [], {}, id_prefix=prefix)
+
+    def _order(self, node: str, runner: Runner, launches: Launches, now: float) -> Order:
+        exchange, order = self._exchanges[node], self._new_order(node, runner.run)
+        if exchange.obeyed >= exchange.order_seq:
+            exchange.owed_since = now
+        exchange.order_seq, exchange.ordered_at, exchange.owes_launches = order.seq, now, False
+        tasks, full_at = self._cluster.apps.on_node.get(node, {}), launches.size + _LAUNCH_BYTES_IN_ORDER
+        exchange.launched_in = {task_id: seq for task_id, seq in exchange.launched_in.items() if task_id in tasks}
         for task in tasks.values():
-            app, entry = (
-                task.app,
-                TaskOrder(
-                    task.id, bool(task.stopping), None, task.start.size.memory_mb, task.start.size.millicpu / 1000
-                ),
-            )
+            size = task.start.size
+            entry = TaskOrder(task.id, bool(task.stopping), None, size.memory_mb, size.millicpu / 1000)
             order.tasks.append(entry)
-            if task.id in line.reported:
-                line.launched_in.setdefault(task.id, order.seq)
-            elif room > 0:
-                entry.launch = task.id if task.start.program else app.id
-                if entry.launch not in order.launches:
-                    launch = order.launches[entry.launch] = _launch_of(task)
-                    room -= sum(map(len, (*launch.command, *launch.environment, *launch.environment.values())))
-                room -= _complete(entry, task, peers)
-                if app.master and task.start.index == 0:
-                    entry.variables["RMBUS_MASTER_TOKEN"] = token_for(
-                        self._cluster, app.id, task.start.turn.attempt, now
-                    )
-                    entry.variables["RMBUS_HTTP"] = ",".join(self._recorder.readings.head_urls)
-                line.launched_in.setdefault(task.id, order.seq)
-            else:
-                line.owes_launches = True
+            if task.id not in exchange.reported and launches.size >= full_at:
+                exchange.owes_launches = True
+                continue
+            if task.id not in exchange.reported:
+                with self._recorder.containing_errors(task.app):
+                    launches.add(order, entry, task, runner)
+            exchange.launched_in.setdefault(task.id, order.seq)
         return order
-
-
-def _launch_of(task: Task) -> Launch:
-    spec, program = task.app.spec, task.start.program or task.app.spec.program
-    return Launch(
-        user=spec.work.user,
-        command=program.command,
-        folder=program.folder,
-        environment=program.environment,
-        grace=spec.grace,
-        time_limit=spec.time_limit,
-        umask=program.umask,
-        limits=program.limits,
-        attended=program.attended,
-    )
-
-
-def _complete(entry: TaskOrder, task: Task, peers: dict[App, str]) -> int:
-    """Add what it takes to start the task. Returns about how many bytes that is."""
-    app, start = task.app, task.start
-    entry.gpus = (start.devices or {}).get("gpu", [])
-    entry.output, entry.error, entry.emptied = files_of(app, start.index, start.turn.attempt, start.node)
-    entry.variables = {
-        "RMBUS_APP": app.id,
-        "RMBUS_TASK": str(start.index),
-        "RMBUS_TASKS": str(app.size),
-        "RMBUS_ATTEMPT": str(start.turn.attempt),
-        "RMBUS_NODE": start.node,
-    }
-    if app.spec.work.ask.gang:
-        if app not in peers:
-            nodes = {each.index: each.node for each in app.results if each.attempt == start.turn.attempt}
-            nodes |= {index: each.start.node for index, each in app.running.items()}
-            peers[app] = ",".join(nodes.get(index, "") for index in range(app.size))[:_LONGEST_PEER_LIST]
-        entry.variables |= {"RMBUS_RANK": str(start.index), "RMBUS_PEERS": peers[app]}
-    return sum(map(len, entry.variables.values())) + 200

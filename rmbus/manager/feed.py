@@ -7,12 +7,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rmbus.cluster import facts
+from rmbus.cluster.app_facts import AppEnded
 from rmbus.cluster.cluster import REMEMBER_SECONDS, Cluster, Fact
 from rmbus.cluster.facts import WorkKey
 from rmbus.cluster.model import Node, Work
 from rmbus.cluster.resources import Resources
 from rmbus.manager.readings import Readings
-from rmbus.messages.apps import APPS_OWNER
 from rmbus.messages.events import Ending, Eviction, Grant, NodeEntry, OrchestratorEntry, Reason, State, WorkEntry
 from rmbus.messages.fields import WorkStatus, moment
 
@@ -33,7 +33,8 @@ class Feed:
         self.seq = 0
         self._work: dict[WorkKey, _News] = {}
         self._ended: dict[WorkKey, facts.WorkEnded] = {}
-        self._nodes: dict[str, None] = {}
+        self.changed_apps: dict[str, None] = {}
+        self._nodes: dict[str, Node | None] = {}  # A node is kept here only once it has been removed.
         self._orchestrators: dict[str, None] = {}
         self.node_changes = 0
         self.node_changed_at: dict[str, int] = {}  # In order.
@@ -56,10 +57,22 @@ class Feed:
                 self.note_work(self._cluster.allocations[fact.id].work.key).evicted.append(fact)
             case facts.WorkDescribed():
                 self.note_work(fact.work)
+                self.note_app(fact.spec.app)
             case facts.WorkEnded():
                 self.note_work(fact.work)
                 self._ended[fact.work] = fact
-            case facts.NodeDescribed() | facts.NodeLost() | facts.NodeVaried():
+            case AppEnded():
+                self.note_app(fact.id)
+            case facts.NodeRemoved():
+                self.note_node(fact.node)
+                self._nodes[fact.node] = self._cluster.nodes[fact.node]
+            case (
+                facts.NodeDescribed()
+                | facts.NodeLost()
+                | facts.NodeVaried()
+                | facts.NodeQuarantined()
+                | facts.NodeReadmitted()
+            ):
                 self.note_node(fact.node)
             case facts.OrchestratorHeard() | facts.OrchestratorDropped():
                 self.note_orchestrator(fact.name)
@@ -70,8 +83,9 @@ class Feed:
             news = self._work[key] = _News([], [], [])
         return news
 
-    def changed_apps(self) -> Iterable[str]:
-        return dict.fromkeys(work_id.partition("/")[0] for owner, work_id in self._work if owner == APPS_OWNER)
+    def note_app(self, app_id: str | None) -> None:
+        if app_id:
+            self.changed_apps[app_id] = None
 
     @property
     def has_node_news(self) -> bool:
@@ -94,7 +108,11 @@ class Feed:
             else _ended_entry(self._ended[key], news)
             for key, news in self._work.items()
         ]
-        state = self._state(now, work, (cluster.nodes[name] for name in self._nodes), self._orchestrators, full=False)
+        nodes = [
+            _removed_entry(gone) if gone else _node_entry(cluster.nodes[name]) for name, gone in self._nodes.items()
+        ]
+        state = self._state(now, work, nodes, self._orchestrators, full=False)
+        self.changed_apps = {}
         self._work, self._ended, self._nodes, self._orchestrators = {}, {}, {}, {}
         return state
 
@@ -103,10 +121,10 @@ class Feed:
         cluster, nothing = self._cluster, _News([], [], [])
         work = [_live_entry(cluster, each, _all_of(each), reasons) for each in cluster.work.values()]
         work += [_ended_entry(each, nothing) for each in cluster.ended.values() if each.time > now - REMEMBER_SECONDS]
-        return self._state(now, work, cluster.nodes.values(), cluster.orchestrators, full=True)
+        return self._state(now, work, list(map(_node_entry, cluster.nodes.values())), cluster.orchestrators, full=True)
 
     def _state(
-        self, now: float, work: list[WorkEntry], nodes: Iterable[Node], orchestrators: Iterable[str], *, full: bool
+        self, now: float, work: list[WorkEntry], nodes: list[NodeEntry], orchestrators: Iterable[str], *, full: bool
     ) -> State:
         self.seq += 1
         return State(
@@ -118,7 +136,7 @@ class Feed:
             part=1,
             parts=1,
             work=work,
-            nodes=[NodeEntry(node.name, node.status, node.pool, _amounts(node.spec.capacity)) for node in nodes],
+            nodes=nodes,
             orchestrators=[self._orchestrator_entry(name) for name in orchestrators],
         )
 
@@ -128,6 +146,15 @@ class Feed:
         return OrchestratorEntry(name, 0, 0, need_full=True, silent=False, dropped=True)
 
 
+def _node_entry(node: Node) -> NodeEntry:
+    return NodeEntry(node.name, node.status, node.pool, _amounts(node.spec.capacity))
+
+
+def _removed_entry(node: Node) -> NodeEntry:
+    """A follower that doesn't know `removed` takes the node for lost, until the next full state leaves it out."""
+    return replace(_node_entry(node), status="lost", removed=True)
+
+
 def _all_of(work: Work) -> _News:
     allocations = work.allocations.values()
     return _News([each.grant for each in allocations], [each.eviction for each in allocations if each.eviction], [])
@@ -135,7 +162,7 @@ def _all_of(work: Work) -> _News:
 
 def _live_entry(cluster: Cluster, work: Work, news: _News, reasons: Mapping[Work, Reason]) -> WorkEntry:
     spec = work.spec
-    app = cluster.app_of(work.key)
+    app = cluster.app_of(work)
     entry = _entry(work.key, spec.user, spec.class_name, (app if app and app.key == work.key else work).status, news)
     entry.wanted, entry.held = spec.ask.processes, work.held
     entry.reason = spec.refusal or (reasons.get(work) if entry.held < entry.wanted else None)

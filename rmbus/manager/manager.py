@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from rmbus.cluster.cluster import Cluster, Fact
 from rmbus.cluster.facts import WorkKey
-from rmbus.manager import admin, agents, orchestrators, queries, vary
+from rmbus.manager import admin, agents, orchestrators, quarantine, queries, vary
 from rmbus.manager.apps.counter import Counter
-from rmbus.manager.apps.progress import Progress
+from rmbus.manager.apps.lifecycle import Lifecycle
 from rmbus.manager.dispatch import Dispatch
 from rmbus.manager.masters.calls import Calls
 from rmbus.manager.readings import Contact, probe_interval
@@ -44,10 +44,10 @@ class Manager:
         self._host = host
         self._roles = Roles(cluster, own_user)
         self._waiting = Waiting()
-        self._dispatch = Dispatch(recorder, term)
-        self._progress = Progress(recorder)
+        self._lifecycle = Lifecycle(recorder, lambda: self.scheduler)
+        self._dispatch = Dispatch(recorder, term, self._lifecycle.avoidance.could_run_without)
         self._counter = Counter(recorder, lambda: self.scheduler, self._roles, self._waiting, term)
-        self.attempts = self._progress.attempts
+        self.attempts = self._lifecycle.attempts
         self._calls = Calls(recorder, lambda: self.scheduler, self.attempts, self._waiting)
         # Everyone's silence starts now: the last master may have heard them a moment ago.
         for name, node in cluster.nodes.items():
@@ -69,6 +69,10 @@ class Manager:
         )
         return bool(recorder.facts or recorder.feed.has_news or outputs)
 
+    def is_due(self, now: float) -> bool:
+        """Whether `plan` has something to do."""
+        return bool(self.recorder.touched_apps) or self.scheduler.is_due(now)
+
     def restart_scheduler(self) -> None:
         """The scheduler's books are derived from the cluster, so they can be thrown away at any time."""
         self.scheduler = Scheduler(self.cluster, self.recorder.record, self._new_id, self.recorder.readings.investments)
@@ -88,7 +92,7 @@ class Manager:
             reply = self._route(decoded, sender, request_id, now, ticket)
         except Refused as refusal:
             reply = refusal.reply()
-        self._progress.advance(now)
+        self._lifecycle.advance(now)
         return reply
 
     def hear_probe(self, queue: str, sent: float) -> None:
@@ -104,20 +108,22 @@ class Manager:
             orchestrators.expire(self.recorder, sent)
         elif queue == names.ADMIN:
             vary.end_drains(self.recorder, sent)
-            self._progress.ring_alarms(sent)
+            quarantine.end_quarantines(self.recorder, sent)
+            self._lifecycle.ring_alarms(sent)
             self._waiting.expire(sent)
-        self._progress.advance(sent)
+        self._lifecycle.advance(sent)
 
     def plan(self, now: float) -> None:
         self.recorder.now = now
         for work in self.scheduler.plan(now):
             if self.cluster.work.get(work.key) is work:
                 self.recorder.feed.note_work(work.key)
+                self.recorder.feed.note_app(work.spec.app)
         is_whole_cycle = not self.scheduler.is_due(now)
-        self._progress.advance(now)
+        self._lifecycle.advance(now)
         if is_whole_cycle and not self.scheduler.is_due(now):
             self.attempts.demands.widen(self._is_promised)
-            self._progress.advance(now)
+            self._lifecycle.advance(now)
 
     def _is_promised(self, key: WorkKey) -> bool:
         reason = self.scheduler.reasons.get(self.cluster.work[key])
@@ -125,7 +131,7 @@ class Manager:
 
     def take_batch(self, now: float, *, always_delta: bool = False, full: bool = False) -> Batch:
         recorder, reasons, waiting = self.recorder, self.scheduler.reasons, self._waiting
-        waiting.poke_stirred(waiting.topics() if recorder.feed.has_node_news else recorder.feed.changed_apps(), now)
+        waiting.poke_stirred(waiting.topics() if recorder.feed.has_node_news else recorder.feed.changed_apps, now)
         states = [recorder.feed.delta(reasons, now)] if always_delta or recorder.feed.has_news else []
         if full:
             states.append(recorder.feed.full(reasons, now))

@@ -39,6 +39,10 @@ def occupancy(recorder: Recorder, request: QueryOccupancy) -> OccupancyReply:
     names = cluster.nodes.keys() & node_names(request.nodes) if request.nodes else cluster.nodes.keys()
     page: list[NodeOccupancy] = []
     allocations, after = 0, None
+    avoiders: dict[str, list[str]] = {}
+    for app in cluster.apps.avoiding:
+        for name in app.avoided:
+            avoiders.setdefault(name, []).append(app.id)
     for name in sorted(name for name in names if name > (request.after or "")):
         node = cluster.nodes[name]
         if not _matches(node, request):
@@ -46,7 +50,7 @@ def occupancy(recorder: Recorder, request: QueryOccupancy) -> OccupancyReply:
         if len(page) == request.limit or allocations > _ALLOCATIONS_ON_A_PAGE:
             after = page[-1].name
             break
-        page.append(_occupancy_of(recorder, node))
+        page.append(_occupancy_of(recorder, node, avoiders.get(name, [])))
         allocations += len(node.allocations)
     return OccupancyReply(ok=True, message=f"nodes listed: {len(page)}", ready=cluster.open, nodes=page, next=after)
 
@@ -55,7 +59,7 @@ def explanation(cluster: Cluster, scheduler: Scheduler, request: Explain, now: f
     ledger = scheduler.catch_up(now)
     if request.work is None:
         work = _find_work(cluster, request.id or "", request.owner)
-        if (app := cluster.app_of(work.key)) and app.spec.reservation:
+        if (app := cluster.app_of(work)) and app.spec.reservation:
             raise Refused("conflict", f"{app.id} runs inside {app.spec.reservation}; ask about that instead")
         return explain(ledger, work, scheduler.reasons.get(work), submitted=True)
     try:
@@ -91,7 +95,7 @@ def _matches(node: Node, request: QueryOccupancy) -> bool:
     )
 
 
-def _occupancy_of(recorder: Recorder, node: Node) -> NodeOccupancy:
+def _occupancy_of(recorder: Recorder, node: Node, avoided_by: list[str]) -> NodeOccupancy:
     varied_off = None
     if off := node.withdrawal:
         varied_off = VariedOff(
@@ -107,9 +111,11 @@ def _occupancy_of(recorder: Recorder, node: Node) -> NodeOccupancy:
         labels=node.spec.labels,
         allocations=[_occupant(allocation) for allocation in node.allocations.values()],
         rack=node.spec.rack,
-        health_note=node.spec.complaint,
+        health_note=node.complaint,
         varied_off=varied_off,
         limits=node.spec.runner.limits if node.spec.runner else None,
+        features=list(node.spec.runner.features) if node.spec.runner else [],
+        avoided_by=avoided_by,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from rmbus.cluster.facts import WorkKey
 from rmbus.config.schema import Timing
@@ -21,12 +22,12 @@ class Hearing:
     """
 
     seconds: float = 0
-    _last_sent: float | None = None
+    heard_up_to: float | None = None  # All that was sent before this time has been handled.
 
     def advance(self, sent: float, interval: float) -> None:
-        if self._last_sent is not None:
-            self.seconds += min(max(sent - self._last_sent, 0), 2 * interval)
-        self._last_sent = sent
+        if self.heard_up_to is not None:
+            self.seconds += min(max(sent - self.heard_up_to, 0), 2 * interval)
+        self.heard_up_to = sent
 
 
 @dataclass(slots=True)
@@ -35,6 +36,14 @@ class Contact:
 
     hearing: float
     silent: bool = False
+
+
+class Doubt(NamedTuple):
+    """An app that has given a node up, after so many failures in a row, the last of them at `time`."""
+
+    app: str
+    failures: int
+    time: float
 
 
 @dataclass(slots=True)
@@ -46,9 +55,17 @@ class Readings:
     timing: Timing | None = None  # As it was at the last probe.
     lenient_until: float = 0  # No node is lost before this.
     used: dict[str, Amounts] = field(default_factory=dict)
+    doubts: dict[str, dict[str, Doubt]] = field(default_factory=dict)  # By node, and then by user.
+    cleared_at: dict[str, float] = field(
+        default_factory=dict
+    )  # When a task last succeeded there, or it was readmitted.
     contacts: dict[str, Contact] = field(default_factory=dict)
     listed_live: dict[WorkKey, set[str]] = field(default_factory=dict)  # In each work's latest entry.
     investments: dict[str, float] = field(default_factory=dict)
     rules_error: str | None = None
     nodes_told: dict[str, int] = field(default_factory=dict)  # How many node changes each master has heard of.
     head_urls: list[str] = field(default_factory=list)
+
+    def forget_node(self, name: str) -> None:
+        for by_node in (self.nodes_heard, self.nodes_lost, self.used, self.doubts, self.cleared_at):
+            by_node.pop(name, None)

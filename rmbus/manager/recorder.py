@@ -1,7 +1,8 @@
 """The one way that a master changes the cluster."""
 
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,8 +13,10 @@ from rmbus.cluster.cluster import Cluster, Fact
 from rmbus.cluster.model import Allocation, Work
 from rmbus.manager.feed import Feed
 from rmbus.manager.readings import Readings
+from rmbus.messages.events import Reason
 from rmbus.messages.orders import LogOrder
 
+_INTERNAL_ERROR = Reason("internal_error", "rmbus failed while it handled this work. The master's log has the details.")
 _OF_ALLOCATIONS = facts.Granted, facts.Evicted, facts.Released, facts.Resized, masters.GrowthAsked
 
 
@@ -42,10 +45,14 @@ class Recorder:
         self.orders: list[LogOrder] = []
         self.touched_apps: OrderedDict[App, None] = OrderedDict()  # Those that may have a next step to take.
         self.touched_nodes: dict[str, None] = {}  # Those that are due a new order.
+        self.evictions_to_obey: dict[App, dict[str, None]] = {}
+        self.errors: list[tuple[str, Exception]] = []  # Each with its app's id, until the head has logged it.
 
     def record(self, fact: Fact) -> None:
+        self.cluster.apps.check(fact)
         app = self._note_consequences(fact) if self.cluster.apps.live_by_user else None
         if app and isinstance(fact, facts.Evicted):
+            self.evictions_to_obey.setdefault(app, {})[fact.id] = None
             is_container = app.master and fact.id in app.master.containers
             fact = replace(
                 fact,
@@ -57,11 +64,31 @@ class Recorder:
         self.facts.append(fact)
         if app := app or (self.cluster.apps.all[fact.id] if isinstance(fact, app_facts.AppDescribed) else None):
             self.touch_app(app)
+            self.feed.note_app(app.id)
             if not isinstance(fact, _OF_ALLOCATIONS):
                 self.feed.note_work(app.key)
 
     def touch_app(self, app: App) -> None:
         self.touched_apps[app] = None
+
+    def note_vacancy(self, place: Allocation) -> None:
+        """A task has left this place of a reservation."""
+        if reservation := self.cluster.app_of(place.work):
+            self.touch_app(reservation)
+            if place.eviction:
+                self.evictions_to_obey.setdefault(reservation, {})[place.grant.id] = None
+
+    @contextmanager
+    def containing_errors(self, app: App) -> Iterator[None]:
+        """An exception fails this app alone. If it ended the term, each new master would meet the app and fall too."""
+        try:
+            yield
+        except Exception as error:
+            self.errors.append((app.id, error))
+            if app.state == "active":
+                self.record(app_facts.AppDecided(app.id, app_facts.Verdict("failed", _INTERNAL_ERROR)))
+            else:
+                self.touched_apps.pop(app, None)  # Trying again at once would only fail again.
 
     def release(
         self, allocations: Iterable[Allocation], cause: str, exit_code: int | None = None, note: str | None = None
@@ -90,13 +117,13 @@ class Recorder:
         cluster = self.cluster
         match fact:
             case facts.Granted():
-                return cluster.app_of(fact.work)
+                return cluster.app_of(cluster.work[fact.work])
             case facts.Evicted() | facts.Released():
-                return cluster.app_of(cluster.allocations[fact.id].work.key)
+                return cluster.app_of(cluster.allocations[fact.id].work)
             case facts.Resized():
                 allocation = cluster.allocations[fact.id]
                 self.touched_nodes[allocation.node.name] = None
-                return cluster.app_of(allocation.work.key)
+                return cluster.app_of(allocation.work)
             case masters.Registered() | masters.GrowthAsked():
                 return cluster.apps.all[fact.app]
             case app_facts.TaskStarted():
@@ -106,13 +133,13 @@ class Recorder:
                 task = cluster.apps.tasks[fact.task]
                 self.touched_nodes[task.start.node] = None
                 return task.app
-            case app_facts.AppDecided():
+            case app_facts.AppDecided() | app_facts.GangRequeued() | app_facts.NodesAvoided():
                 return cluster.apps.all[fact.id]
             case facts.NodeDescribed() if fact.node not in cluster.nodes:
                 for each in cluster.apps.with_masters:  # It may be a host that one wants, or in a rack that one names.
                     self.touch_app(each)
-            case facts.NodeDescribed() | facts.NodeVaried():
+            case facts.NodeDescribed() | facts.NodeVaried() | facts.NodeReadmitted():
                 for allocation in cluster.nodes[fact.node].allocations.values():
-                    if app := cluster.app_of(allocation.work.key):
+                    if app := cluster.app_of(allocation.work):
                         self.touch_app(app)
         return None

@@ -1,4 +1,4 @@
-"""Taking nodes out of use and putting them back."""
+"""Taking nodes out of use, putting them back, and removing them."""
 
 import re
 from datetime import datetime
@@ -9,9 +9,11 @@ from rmbus.cluster import facts
 from rmbus.cluster.model import Node
 from rmbus.config.ranges import count_in_field, expand, some_of
 from rmbus.config.units import parse_duration
-from rmbus.manager.recorder import Recorder
+from rmbus.manager.agents import give_up_node
+from rmbus.manager.quarantine import readmit
+from rmbus.manager.recorder import Notice, Recorder
 from rmbus.messages.replies import Refused, VaryReply
-from rmbus.messages.requests import VaryOff, VaryOn
+from rmbus.messages.requests import RemoveNodes, VaryOff, VaryOn
 from rmbus.scheduler.mirror import is_preemptable
 
 MAX_PARTS_OF_LIST = 20_000  # Reading each takes the master's time.
@@ -32,12 +34,38 @@ def vary_off(recorder: Recorder, request: VaryOff, sender: str, now: float) -> V
     return _reply(nodes, unknown, "draining" if deadline and deadline > now else "varied off")
 
 
-def vary_on(recorder: Recorder, request: VaryOn) -> VaryReply:
+def vary_on(recorder: Recorder, request: VaryOn, now: float) -> VaryReply:
     nodes, unknown = _look_up(recorder, request.nodes)
     for node in nodes:
         if node.withdrawal:
             recorder.record(facts.NodeVaried(node.name, None))
+        if node.is_quarantined:
+            readmit(recorder, node, now)
     return _reply(nodes, unknown, "varied on")
+
+
+def remove_nodes(recorder: Recorder, request: RemoveNodes, now: float) -> VaryReply:
+    """Only a node that can't be running anything that the master hears of: it is lost, or stopped with no tasks."""
+    nodes, unknown = _look_up(recorder, request.nodes)
+    busy = recorder.cluster.apps.on_node
+    present = {
+        node.name: node.status for node in nodes if not node.lost and (node.name in busy or not node.spec.stopped)
+    }
+    gone = [node for node in nodes if node.name not in present]
+    for node in gone:
+        give_up_node(recorder, node, now)
+        recorder.readings.forget_node(node.name)
+        recorder.record(facts.NodeRemoved(node.name))
+        recorder.notices.append(Notice("node_removed", node=node.name))
+    reply = _reply(gone, unknown, "removed")
+    reply.nodes = dict.fromkeys(reply.nodes, "lost")
+    if present:
+        reply.ok, reply.error, reply.failed = False, reply.error or "conflict", [*unknown, *present]
+        reply.message += (
+            f"; not gone: {some_of(list(present))}. Drain a node and stop its agent, or wait until it is lost"
+        )
+        reply.nodes |= present
+    return reply
 
 
 def end_drains(recorder: Recorder, now: float) -> None:

@@ -53,6 +53,7 @@ class NodeEntry(Body):
     status: NodeStatus
     pool: str
     capacity: Amounts
+    removed: bool = False
 
 
 class OrchestratorEntry(Body):

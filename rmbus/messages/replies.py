@@ -149,6 +149,8 @@ class NodeOccupancy(Body):
     health_note: str | None = None
     varied_off: VariedOff | None = None
     limits: str | None = None  # How it holds tasks to their size, if it runs any.
+    features: list[str] = []
+    avoided_by: list[str] = []  # The jobs that have stopped using it, as their tasks keep failing there.
 
 
 class OccupancyReply(Reply, tag="occupancy_reply"):
@@ -169,6 +171,7 @@ class HeadStatus(Body):
     lag: int
     warning: str | None = None
     user: str = ""  # At the broker.
+    problems: list[str] = []  # What it can't do, such as write to its disk.
 
 
 class HeadsReply(Reply, tag="heads_reply"):

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from rmbus.messages.events import Reason
 from rmbus.scheduler.ledger import Ledger
 from rmbus.scheduler.lines import Line
-from rmbus.scheduler.sites import Site, count_up_to
+from rmbus.scheduler.sites import Reach, Site, count_up_to
 
 
 def is_possible(ledger: Ledger, line: Line) -> bool:
@@ -18,6 +20,8 @@ def is_possible(ledger: Ledger, line: Line) -> bool:
 def _obstacle(line: Line) -> Reason | None:
     if _room_for(line, (site for site in line.reach.sites() if site.online)) >= line.batch:
         return None
+    if reason := _lack_of_features(line):
+        return reason
     sites, pool = list(line.reach.sites()), line.account.rules.pool
     ask = f"{line.size}" if line.batch == 1 else f"{line.batch} processes of {line.size} at once"
     if not sites:
@@ -40,6 +44,17 @@ def _obstacle(line: Line) -> Reason | None:
 
     largest = max(sites, key=nearness).spec.capacity
     return Reason("too_large", f"No node could hold {line.size}. The largest on offer is {largest}.")
+
+
+def _lack_of_features(line: Line) -> Reason | None:
+    constraints = line.reach.constraints
+    if not (constraints and constraints.features):
+        return None
+    old_too = Reach(line.reach.pools, replace(constraints, features=()))
+    if _room_for(line, line.reach.sites()) >= line.batch or _room_for(line, old_too.sites()) < line.batch:
+        return None
+    needs = f"It needs nodes with the feature {', '.join(constraints.features)}"
+    return Reason("needs_upgrade", f"{needs}. Those that could hold it have an older agent or supervisor.")
 
 
 def _room_for(line: Line, sites: Iterable[Site]) -> int:

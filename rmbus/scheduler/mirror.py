@@ -97,6 +97,10 @@ class Mirror:
     def _follow_node(self, node: Node) -> None:
         ledger = self._ledger
         site, online = ledger.sites.get(node.name), node.status == "online"
+        if self._cluster.nodes.get(node.name) is not node:
+            if site and site.node is node:
+                self._remove_site(site)
+            return
         if site is None or site.spec != node.spec or site.online != online:
             site = self._replace_site(site, Site(node, node.spec, ledger.pools[node.pool], online))
         room = NOTHING if node.reserved and node.leaving == NOTHING else node.spec.capacity - node.booked + node.leaving
@@ -110,21 +114,26 @@ class Mirror:
     def _replace_site(self, old: Site | None, new: Site) -> Site:
         ledger, name = self._ledger, new.node.name
         if old:
-            for promise in list(old.promises):
-                if promise.demand.spec.ask.gang:
-                    ledger.revoke_all(promise.demand)
-                else:
-                    ledger.revoke(promise)
-            if old.online:
-                ledger.measures[old.pool.top].total -= old.spec.capacity
-            old.online = False
-            old.reindex()
-            del old.pool.sites[name]
+            self._remove_site(old)
         if new.online:
             ledger.measures[new.pool.top].total += new.spec.capacity
         ledger.sites[name] = new.pool.sites[name] = new
         ledger.nodes_version += 1
         return new
+
+    def _remove_site(self, site: Site) -> None:
+        ledger = self._ledger
+        for promise in list(site.promises):
+            if promise.demand.spec.ask.gang:
+                ledger.revoke_all(promise.demand)
+            else:
+                ledger.revoke(promise)
+        if site.online:
+            ledger.measures[site.pool.top].total -= site.spec.capacity
+        site.online = False
+        site.reindex()
+        del site.pool.sites[site.node.name], ledger.sites[site.node.name]
+        ledger.nodes_version += 1
 
     def _rescale(self) -> None:
         stale = {measure for measure in self._ledger.measures.values() if measure.rescale()}

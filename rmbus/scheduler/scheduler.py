@@ -4,13 +4,16 @@ import math
 from collections.abc import Callable, Mapping
 
 from rmbus.cluster.cluster import Changes, Cluster, Fact
+from rmbus.cluster.facts import WorkSpec
 from rmbus.cluster.model import Work
 from rmbus.messages.events import Reason
 from rmbus.scheduler.cycle import Cycle
+from rmbus.scheduler.feasibility import is_possible
 from rmbus.scheduler.grants import publish
 from rmbus.scheduler.holds import Holds, sites_of
 from rmbus.scheduler.ledger import Ledger
-from rmbus.scheduler.mirror import Mirror, set_target
+from rmbus.scheduler.lines import new_line
+from rmbus.scheduler.mirror import Mirror, bar_to_entry, new_demand, set_target
 from rmbus.scheduler.pacing import Backstop, Pacing
 from rmbus.scheduler.preemption import Preemption
 from rmbus.scheduler.reasons import STARTING_UP, review
@@ -63,6 +66,14 @@ class Scheduler:
         starving = (due for line in ledger.lines() if (due := self._holds.due_at(line)) > now)
         self.wake_at = min(preemption.retry_at, min(starving, default=math.inf))
         return changed
+
+    def obstacle_to(self, spec: WorkSpec, now: float) -> Reason | None:
+        """Why the nodes that are online could not hold such work, even if they were empty."""
+        if bar := bar_to_entry(spec, self._cluster.config):
+            return bar
+        ledger = self.catch_up(now)
+        line = new_line(new_demand(ledger, Work(("", ""), spec, 0), now), spec.ask.processes if spec.ask.gang else 1)
+        return None if is_possible(ledger, line) else line.impossible
 
     def catch_up(self, now: float) -> Ledger:
         """Bring the books up to date without deciding anything."""

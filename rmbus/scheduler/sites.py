@@ -103,6 +103,8 @@ class Reach:
         runner = site.spec.runner
         if constraints.run_as and not (runner and runner.only_user in (None, constraints.run_as)):
             return "agent"
+        if constraints.features and not (runner and set(constraints.features).issubset(runner.features)):
+            return "features"
         if site.node.name in self._barred:
             return "blacklist"
         if constraints.racks and site.spec.rack not in constraints.racks:

@@ -58,7 +58,7 @@ class VirtualHead:
         return reply or self.late_replies.pop(ticket, None)
 
     def commit(self, *, full: bool = False, idle_delta: bool = False) -> Batch:
-        while self.manager.scheduler.is_due(self.now):
+        while self.manager.is_due(self.now):
             self.manager.plan(self.now)
         batch = self.manager.take_batch(self.now, always_delta=idle_delta, full=full)
         self.journal += batch.facts

@@ -14,6 +14,7 @@ class VirtualNode:
     metrics: NodeMetrics
     silent: bool = False
     single_user: bool = False
+    features: tuple[str, ...] = ()
     run: int = 1
     seq: int = 0
     obeyed: tuple[int, int] = (0, 0)
@@ -31,9 +32,8 @@ class VirtualNode:
 
     def heartbeat(self) -> NodeMetrics:
         self.seq += 1
-        runner = RunnerReport(
-            self.run, self.seq, "watchdog", self.single_user, self.obeyed, list(self.reports.values())
-        )
+        tasks = list(self.reports.values())
+        runner = RunnerReport(self.run, self.seq, "watchdog", self.single_user, self.obeyed, tasks, list(self.features))
         return replace(self.metrics, runner=runner)
 
     def obey(self, order: Order) -> None:

@@ -26,11 +26,12 @@ def test_a_task_is_retried_and_then_fails_the_job_with_its_code():
 
 
 def test_a_command_that_cannot_start_ends_the_whole_array_at_once():
-    farm = Farm()
+    farm = Farm(nodes=1, cpu=4)
     app = farm.submit(tasks=1000, retries=5)
     farm.end(app, "0.1", 127, "unstartable")
     farm.finish_stopping()
     assert (farm.app(app).status, farm.app(app).exit_code, len(farm.starts)) == ("failed", 127, 4)
+    assert [task.cause for task in farm.app(app).tasks] == ["unstartable", "failed", "failed", "failed"]
 
 
 @pytest.mark.parametrize(

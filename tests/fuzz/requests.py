@@ -4,6 +4,11 @@ from tests.fuzz import samples
 from tests.fuzz.mutation import mutated_text
 
 _SUBMIT_OPTIONS = {
+    "umask": 0o077,
+    "limits": {"nofile": 99},
+    "output": "{name}/{id}.{task:03}",
+    "error": "{node}.{attempt}",
+    "attended": True,
     **{"name": "x", "tasks": 3, "parallel": 2, "retries": 1, "time_limit": 5, "grace": 1, "lifetime": 8},
     **{"gang": True, "preemptable": True, "requeue": False, "whole_nodes": True, "priority": 1, "app_type": "x"},
     **{"labels": {"disk": "ssd"}, "racks": ["r1"], "nodes": ["n[1-2]"], "blacklist": ["n1"], "tags": ["t"]},
@@ -54,6 +59,7 @@ class Requests:
         tasks = [{"id": task, "cause": self._any(causes), **self._some(ending, 4)} for task in node.running()[:5]]
         runner = {"run": node.run, "seq": node.seq + 1, "limits": "cgroup", "obeyed": [*node.obeyed], "tasks": tasks}
         options = {"used": {"cpu": 1}, "labels": {"disk": "ssd"}, "rack": "r1", "healthy": False, "health_note": "x"}
+        options |= {"stopping": True, "agent": {"home": "h:/state", "key": self._any(["a", "b"])}}
         node.seq += 1
         return {"node": node.name, "capacity": dict(node.metrics.capacity), "runner": runner, **self._some(options)}
 
@@ -76,6 +82,14 @@ class Requests:
 
     def vary_off(self):
         return {"nodes": [self._node], **self._some({"reason": "disk", "deadline": "2s"})}
+
+    def remove_nodes(self):
+        stopped = {"node": "gone", "capacity": {"memory_mb": 1024}, "stopping": True}
+        self._farm.ask("node_metrics", **stopped)
+        return {"nodes": self._any([["gone"], ["gone", "n[1-3]"]])}
+
+    def query_attempts(self):
+        return {"id": self._id, **self._some({"start": 1, "task": 0})}
 
     def vary_on(self):
         return {"nodes": ["n[1-3]"]}

@@ -1,6 +1,7 @@
 """A day in which every kind of fact is recorded."""
 
 from rmbus.cluster.app_facts import RulesLoaded
+from rmbus.messages.reports import AgentIdentity
 from tests.support.farm import Farm
 
 CONFIG = """
@@ -21,7 +22,28 @@ def busy_day():
     _negotiate(farm)
     farm.nodes["n4"].silent = True
     farm.live_through(10)
+    _meet_bad_nodes(farm)
     return farm
+
+
+def _meet_bad_nodes(farm):
+    for name in ("bad", "good", "gone"):
+        farm.add_agent(name, {"memory_mb": 4096, "cpu": 4, "disk": 4}, agent=AgentIdentity(f"{name}:/state", name))
+    farm.nodes["gone"].silent = True
+    farm.live_through(10)
+    farm.ask("remove_nodes", nodes=["gone"])
+    gang = farm.submit(tasks=2, gang=True, retries=1, umask=0o077, limits={"nofile": 99})
+    farm.end(gang, "0.1", 1)
+    farm.finish_stopping()
+    for user in ("erin", "frank"):
+        app = farm.submit(user, tasks=40, resources={"disk": 1})
+        for _ in range(4):
+            for task, node in farm.running(app).items():
+                farm.end(app, task, int(node.name == "bad"))
+        if user == "erin":
+            farm.change("cancel", user, id=app)
+            farm.finish_stopping()
+    farm.ask("vary_on", nodes=["bad"])
 
 
 def _orchestrate(farm):

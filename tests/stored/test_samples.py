@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
+from rmbus.cluster.app_facts import AppProgressed
+from rmbus.cluster.attempts import AttemptLog
 from rmbus.cluster.cluster import Fact
 from rmbus.journal.archive import from_archive
 from rmbus.journal.fold import Fold
@@ -31,6 +33,13 @@ def as_far_as(old, new):
     return new
 
 
+def comparable(fact):
+    """A snapshot of format 1 has neither the order in which attempts started, nor their runs of failures."""
+    if not isinstance(fact, AppProgressed):
+        return fact
+    return replace(fact, attempts=None, failed_attempts=0, streaks={}), set(AttemptLog(fact.attempts).rows(0, 10_000))
+
+
 def histories(sample):
     fold = Fold()
     assert all(fold.accept(frame) for frame in frames_in(sample / "journal") if frame.kind in SEQUENCED)
@@ -46,7 +55,7 @@ def test_every_field_reads_as_it_did(sample):
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
 def test_a_master_takes_over_from_either_file_and_changes_no_allocation(sample):
     journal, backup = histories(sample)
-    assert list(journal.build().as_facts()) == list(backup.build().as_facts())
+    assert list(map(comparable, journal.build().as_facts())) == list(map(comparable, backup.build().as_facts()))
     head = VirtualHead("")
     head.journal, head.now = list(backup.facts()), max(getattr(fact, "time", 0) or 0 for fact in backup.facts())
     head.take_over()

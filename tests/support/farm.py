@@ -18,8 +18,8 @@ class Farm(Desk):
         for number in range(1, nodes + 1):
             self.add_agent(f"n{number}", {"memory_mb": 8192, "cpu": cpu, **capacity})
 
-    def add_agent(self, name, capacity, **more):
-        self.nodes[name] = VirtualNode(NodeMetrics(name, capacity, **more))
+    def add_agent(self, name, capacity, features=(), **more):
+        self.nodes[name] = VirtualNode(NodeMetrics(name, capacity, **more), features=features)
         return self.beat(self.nodes[name])
 
     @property

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from rmbus.cluster.app_facts import AppDescribed
 from rmbus.cluster.apps import App
+from rmbus.manager.apps.endings import decide, stop_tasks
 from rmbus.manager.apps.lookup import require_live
-from rmbus.manager.apps.outcomes import decide, stop_tasks
 from rmbus.manager.apps.submission import permitted_class, refuse_impossible, time_limit_in
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.apps import MAX_LIFETIME, Amend
@@ -18,7 +18,7 @@ def cancel(recorder: Recorder, app: App, sender: str, now: float) -> str:
     if app.ended is not None:
         return f"{app.id} had already ended ({app.status})"
     verb = "released" if app.spec.work.kind == "reservation" else "cancelled"
-    decide(recorder, app, "cancelled", Reason("cancelled", f"It was {verb} by {sender}."), now)
+    decide(recorder, app, "cancelled", Reason("cancelled", f"It was {verb} by {sender}."))
     return f"{verb} {app.id}"
 
 

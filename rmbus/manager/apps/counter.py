@@ -8,7 +8,7 @@ from rmbus.manager.apps import changes
 from rmbus.manager.apps.logs import LogRelay
 from rmbus.manager.apps.lookup import find_app, full_id
 from rmbus.manager.apps.submission import issue_id, largest_offer, submit
-from rmbus.manager.apps.views import app_info
+from rmbus.manager.apps.views import app_info, attempts_page
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.roles import Roles
 from rmbus.manager.waiting import Ticket, Waiting
@@ -57,6 +57,8 @@ class Counter:
                 return self._query_app(request, sender, ticket, now)
             case apps.QueryApps():
                 return self._query_apps(request, sender)
+            case apps.QueryAttempts():
+                return attempts_page(find_app(self._cluster, request.id), request)
             case apps.QueryRules():
                 return self._cluster.apps.rules.preview(request.host, request.user)
             case apps.ReadLogs():

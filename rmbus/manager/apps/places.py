@@ -20,13 +20,14 @@ class Place(NamedTuple):
 
 def places_for(cluster: Cluster, app: App) -> Iterator[Place]:
     holder = cluster.apps.all[app.spec.reservation] if app.spec.reservation else app
+    features = set(app.spec.program.features)
     for allocation in [cluster.allocations[each] for each in holder.idle]:
         grant, node = allocation.grant, allocation.node
         if allocation.eviction or node.lost or not node.spec.runner:
             continue
         if holder is app:
             yield Place(grant.id, grant.node, grant.size, grant.devices)
-        elif node.status == "online":
+        elif node.status == "online" and features.issubset(node.spec.runner.features):
             yield from _places_inside(cluster, allocation, app.spec.work.ask.size)
 
 

@@ -8,7 +8,6 @@ from rmbus.cluster.app_facts import AppDescribed, AppSpec, IdIssued, MasterSpec,
 from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.facts import Ask, Constraints, WorkSpec
-from rmbus.cluster.model import Work
 from rmbus.cluster.resources import NOTHING, Resources
 from rmbus.config.errors import suggestion
 from rmbus.config.model import Config, WorkClass
@@ -17,14 +16,13 @@ from rmbus.manager.apps.bounds import check_app
 from rmbus.manager.apps.lookup import find_app, full_id, require_live
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.vary import check_node_list
-from rmbus.messages.apps import APPS_OWNER, Submit, SubmitReply
+from rmbus.messages.apps import Submit, SubmitReply
 from rmbus.messages.fields import Amounts, WorkKind
 from rmbus.messages.replies import Refused
-from rmbus.scheduler.feasibility import is_possible
-from rmbus.scheduler.lines import new_line
-from rmbus.scheduler.mirror import new_demand
 from rmbus.scheduler.scheduler import Scheduler
 
+# The submitter may be a task itself, whose rank, peers and token are not those of the new work.
+_NEVER_PASSED_ON = ("RMBUS_BROKER", "RMBUS_RANK", "RMBUS_PEERS", "RMBUS_MASTER_TOKEN")
 _DEFAULT_SIZE = {"memory_mb": 1024, "cpu": 1.0}
 
 
@@ -122,18 +120,16 @@ def refuse_impossible(recorder: Recorder, scheduler: Scheduler, spec: WorkSpec, 
         return
     if spec.class_name not in recorder.cluster.config.classes:
         return  # The class has gone since the work was submitted, and the work waits to be moved.
-    ledger = scheduler.catch_up(now)
-    demand = new_demand(ledger, Work((APPS_OWNER, ""), spec, 0), now)
-    line = new_line(demand, spec.ask.processes if spec.ask.gang else 1)
-    if not is_possible(ledger, line) and line.impossible and line.impossible.code != "nodes_unavailable":
-        raise Refused("invalid", line.impossible.message)
+    obstacle = scheduler.obstacle_to(spec, now)
+    if obstacle and obstacle.code not in ("nodes_unavailable", "needs_upgrade"):
+        raise Refused("invalid", obstacle.message)
 
 
 def _program_of(request: Submit) -> Program:
     return Program(
         command=request.command,
         folder=request.folder,
-        environment={name: value for name, value in request.environment.items() if name != "RMBUS_BROKER"},
+        environment={name: value for name, value in request.environment.items() if name not in _NEVER_PASSED_ON},
         umask=request.umask,
         limits=dict(request.limits.items()),
         output=request.output,
@@ -159,7 +155,7 @@ def _work_of(config: Config, request: Submit, user: str, rule: Rule | None) -> W
             check_node_list(field, ranges)
     labels = request.labels | dict([rule.label] if rule and rule.label else [])
     places = tuple(request.racks), tuple(request.nodes), tuple(request.blacklist)
-    constraints = Constraints(tuple(sorted(labels.items())), *places, user)
+    constraints = Constraints(tuple(sorted(labels.items())), *places, user, _program_of(request).features)
     ask = Ask(size_with_defaults(request.resources), request.tasks, request.gang, constraints, request.whole_nodes)
     service = request.name or _default_name(request) if request.kind == "service" else None
     return WorkSpec(

@@ -7,13 +7,16 @@ from itertools import islice
 from rmbus.cluster.app_facts import TaskResult
 from rmbus.cluster.apps import RESULTS_KEPT, App, Task
 from rmbus.cluster.cluster import Cluster
-from rmbus.manager.apps.progress import expiry_of
-from rmbus.messages.apps import AppInfo, TaskCounts, TaskInfo
+from rmbus.cluster.model import Work
+from rmbus.config.ranges import some_of
+from rmbus.manager.apps.lifecycle import expiry_of
+from rmbus.messages.apps import AppInfo, Attempt, AttemptsReply, AvoidedNode, QueryAttempts, TaskCounts, TaskInfo
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import moment
 from rmbus.scheduler.scheduler import Scheduler
 
 _NODES_LISTED = 100
+ATTEMPTS_ON_A_PAGE = 5000
 
 
 def app_info(cluster: Cluster, scheduler: Scheduler, app: App, *, private: bool, with_tasks: bool) -> AppInfo:
@@ -22,7 +25,15 @@ def app_info(cluster: Cluster, scheduler: Scheduler, app: App, *, private: bool,
     waiting = 0 if app.verdict or app.is_unmanaged else max(app.size - running - app.succeeded - app.failed, 0)
     counts = TaskCounts(app.size, waiting, running, app.succeeded, app.failed)
     reason = _reason(cluster, scheduler, app, waiting)
-    standing = (app.status, counts, work.class_name, reason and reason.code, app.results and app.results[-1].ended)
+    standing = (
+        app.status,
+        counts,
+        work.class_name,
+        reason and reason.code,
+        app.results and app.results[-1].ended,
+        app.attempts.total,
+        app.avoided,
+    )
     info = AppInfo(
         id=app.id,
         name=spec.name,
@@ -45,9 +56,12 @@ def app_info(cluster: Cluster, scheduler: Scheduler, app: App, *, private: bool,
         reason=reason,
         rule=spec.rule,
         reservation=spec.reservation,
+        attempts=app.attempts.total,
+        avoided=[_avoided(app, node, until) for node, until in app.avoided.items()],
     )
     if private:
         info.command, info.folder = spec.program.command, spec.program.folder
+        info.output, info.error = spec.program.output, spec.program.error
     elif reason:
         info.reason = public_reason(reason)
     if with_tasks:
@@ -56,6 +70,24 @@ def app_info(cluster: Cluster, scheduler: Scheduler, app: App, *, private: bool,
         tasks += map(_running_task, islice(app.running.values(), RESULTS_KEPT))
         info.tasks = sorted(tasks, key=lambda task: (task.task, task.attempt))
     return info
+
+
+def attempts_page(app: App, request: QueryAttempts) -> AttemptsReply:
+    log = app.attempts
+    if request.task is None:
+        rows = log.rows(request.start, ATTEMPTS_ON_A_PAGE)
+        following = max(request.start, log.first) + len(rows)
+    else:
+        own = (row for number, row in log.of_task(request.task) if number >= request.start)
+        rows, following = list(islice(own, ATTEMPTS_ON_A_PAGE))[::-1], log.total
+    return AttemptsReply(
+        ok=True,
+        message=f"attempts listed: {len(rows)}",
+        attempts=[Attempt(row.task, row.attempt, row.node, row.cause or None, row.exit_code) for row in rows],
+        next=following,
+        first=log.first,
+        total=log.total,
+    )
 
 
 def public_reason(reason: Reason) -> Reason:
@@ -68,7 +100,7 @@ def _reason(cluster: Cluster, scheduler: Scheduler, app: App, waiting: int) -> R
         return app.verdict.reason if app.verdict else None
     work = cluster.work.get(app.key)
     if work and (reason := scheduler.reasons.get(work)):
-        return reason
+        return _with_barred_nodes(reason, app, work)
     if app.spec.parallel and len(app.running) >= app.spec.parallel:
         return Reason("parallel", f"It may run {app.spec.parallel} tasks at once.")
     if app.spec.work.kind == "service" and app.results and any(turn.not_before for turn in app.turns.values()):
@@ -76,9 +108,30 @@ def _reason(cluster: Cluster, scheduler: Scheduler, app: App, waiting: int) -> R
         return Reason(
             "backoff", f"Instance {last.index} ended ({last.cause}, code {last.exit_code}), and starts again soon."
         )
+    if app.spec.reservation and _lacks_features(cluster, app):
+        return Reason("needs_upgrade", f"No node of {app.spec.reservation} has {', '.join(app.spec.program.features)}.")
     if app.spec.reservation:
         return Reason("reservation_full", f"Reservation {app.spec.reservation} has no room for it now.")
     return None
+
+
+def _with_barred_nodes(reason: Reason, app: App, work: Work) -> Reason:
+    """The scheduler takes the nodes that the app stays off for part of its blacklist, and doesn't mention them."""
+    own, asked = app.spec.work.ask.constraints, work.spec.ask.constraints
+    if own and asked and (barred := asked.blacklist[len(own.blacklist) :]):
+        return Reason(reason.code, f"It stays off {some_of(barred, 3)} for now, having failed there. {reason.message}")
+    return reason
+
+
+def _lacks_features(cluster: Cluster, app: App) -> bool:
+    needed, places = set(app.spec.program.features), cluster.apps.all[app.spec.reservation or ""].idle
+    runners = (cluster.allocations[each].node.spec.runner for each in places)
+    return bool(needed and places) and not any(runner and needed.issubset(runner.features) for runner in runners)
+
+
+def _avoided(app: App, node: str, until: float) -> AvoidedNode:
+    streak = app.streaks.by_node.get(node)
+    return AvoidedNode(node, streak.count if streak else 0, moment(until))
 
 
 def _exit_code(app: App) -> int | None:

@@ -3,11 +3,9 @@
 import math
 from collections.abc import Iterable
 
-from rmbus.cluster.app_facts import TaskStarted, Turn
 from rmbus.cluster.apps import App
 from rmbus.cluster.masters import AttemptOpened, MasterState
-from rmbus.manager.apps.outcomes import decide, stop_tasks
-from rmbus.manager.apps.places import places_for
+from rmbus.manager.apps.endings import decide, stop_tasks
 from rmbus.manager.masters.demands import Demands
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.events import Reason
@@ -40,9 +38,8 @@ class Attempts:
         self._heard.pop(app, None)
         self._since.pop(app, None)
 
-    def advance(self, app: App, master: MasterState, now: float) -> float:
-        """Returns when it must be looked at again."""
-        self._since.setdefault(app, now)
+    def open_next(self, app: App, master: MasterState, now: float) -> None:
+        """Begin a new attempt if the last has ended, and make containers of what has been granted."""
         turn = app.turns.get(0)
         if turn and turn.attempt > master.attempt:
             self._recorder.record(AttemptOpened(app.id, turn.attempt))
@@ -53,14 +50,12 @@ class Attempts:
                 now,
             )
         self.demands.take_grants(app, master)
+
+    def advance(self, app: App, master: MasterState, now: float) -> float:
+        """Returns when it must be looked at again."""
+        self._since.setdefault(app, now)
         if app.verdict:
             give_up(self._recorder, master.containers, "finished", now)
-        elif (
-            0 not in app.running
-            and (turn or app.started is None)
-            and (place := next(places_for(self._cluster, app), None))
-        ):
-            self._recorder.record(TaskStarted(app.id, 0, turn or Turn(), *place, now))
         due = min(self._watch_silence(app, master, now), self._watch_containers(app, master, now))
         self.demands.ask(app, master, now)
         return due
@@ -76,7 +71,7 @@ class Attempts:
         if own:
             stop_tasks(self._recorder, [own], "finished" if master.finished else "silent", now)
         else:
-            decide(self._recorder, app, "failed", Reason("silent", f"Its master was silent for {patience:g} s."), now)
+            decide(self._recorder, app, "failed", Reason("silent", f"Its master was silent for {patience:g} s."))
         return math.inf
 
     def _watch_containers(self, app: App, master: MasterState, now: float) -> float:

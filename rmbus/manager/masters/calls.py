@@ -5,8 +5,9 @@ from collections.abc import Callable
 from itertools import takewhile
 
 import msgspec
+from msgspec.structs import replace
 
-from rmbus.cluster.app_facts import AppDecided, Program, TaskStarted, Turn, Verdict
+from rmbus.cluster.app_facts import AppDecided, TaskStarted, Turn, Verdict
 from rmbus.cluster.apps import App
 from rmbus.cluster.footprints import bytes_of_program
 from rmbus.cluster.masters import AsksSet, Blacklisted, MasterState, Registered, Replied, Unregistered
@@ -119,7 +120,9 @@ class Calls:
         if container is None or call.allocation in master.undelivered:
             raise Refused("not_found", f"there is no allocation {call.allocation}; it may have completed")
         own = app.spec.program
-        program = Program(call.command, call.folder or own.folder, own.environment | call.environment)
+        program = replace(
+            own, command=call.command, folder=call.folder or own.folder, environment=own.environment | call.environment
+        )
         if (task := app.running.get(container.number)) and task.start.program != program:
             raise Refused("conflict", f"another command has been launched in {call.allocation}")
         if task is None:
@@ -193,7 +196,10 @@ class Calls:
             resized=[news.allocated(cluster, master, each) for each in master.resized],
             resize_errors=errors,
             preempted=news.preemption_notices(cluster, app, master),
-            nodes=[protocol.NodeUpdate(name, cluster.nodes[name].status) for name in self._changed_nodes(app)],
+            nodes=[
+                protocol.NodeUpdate(name, cluster.nodes[name].status if name in cluster.nodes else "lost")
+                for name in self._changed_nodes(app)
+            ],
             node_count=len(cluster.nodes),
             headroom=news.headroom(scheduler.ledger, app),
             priority=app.spec.work.priority,

@@ -22,7 +22,8 @@ def worker_spec(app: App, size: Resources, label: str, nodes: list[str], barred:
     spec = app.spec.work
     label = label or (app.spec.master.label if app.spec.master else None) or ""
     labels = (parse_label(label),) if label else ()
-    return replace(spec, ask=Ask(size, 0, constraints=Constraints(labels, (), tuple(nodes), tuple(barred), spec.user)))
+    constraints = Constraints(labels, (), tuple(nodes), tuple(barred), spec.user, app.spec.program.features)
+    return replace(spec, ask=Ask(size, 0, constraints=constraints))
 
 
 class Demands:
@@ -47,7 +48,7 @@ class Demands:
 
     def take_grants(self, app: App, master: MasterState) -> None:
         for allocation in [self._cluster.allocations[each] for each in app.idle]:
-            key = allocation.work.key[1].partition("/")[2]
+            key = allocation.work.spec.part
             if key.startswith(_GROWTH):
                 self._grow(master, allocation, key.removeprefix(_GROWTH))
             elif key:
@@ -58,7 +59,7 @@ class Demands:
         self._narrow.pop(app, None)
         wanted = {} if app.verdict else dict(self._wanted(app, master))
         for work in self._cluster.works_of(app):
-            key = work.key[1].partition("/")[2]
+            key = work.spec.part
             if key and key not in wanted and not work.allocations:
                 self._recorder.finish(work, "finished", now)
             elif key and key not in wanted:
@@ -66,7 +67,8 @@ class Demands:
         for key, (spec, more) in wanted.items():
             work_key = APPS_OWNER, f"{app.id}/{key}"
             known = self._cluster.work.get(work_key)
-            spec = replace(spec, ask=replace(spec.ask, processes=more + (known.held if known else 0)), family=app.id)
+            ask = replace(spec.ask, processes=more + (known.held if known else 0))
+            spec = replace(spec, ask=ask, family=app.id, app=app.id, part=key)
             if known is None or known.spec != spec:
                 self._recorder.record(facts.WorkDescribed(work_key, spec, now))
         used = {master.containers[each].group for each in master.undelivered}

@@ -33,7 +33,7 @@ def node_report(node: Node, readings: Readings, now: float) -> shapes.NodeReport
         rack="/" + (node.spec.rack or DEFAULT_RACK).removeprefix("/"),
         state=NODE_STATES[node.status],
         node_host_name=node.name,
-        health_report=node.spec.complaint or (node.withdrawal.reason if node.withdrawal else ""),
+        health_report=node.complaint or (node.withdrawal.reason if node.withdrawal else ""),
         last_health_update=0 if heard is None else millis(now - max(readings.agents.seconds - heard, 0)),
         num_containers=len(node.allocations),
         used_memory_mb=node.booked.memory_mb,

@@ -22,7 +22,10 @@ export class Picture {
       return null;
     }
     Object.assign(this, { term: state.term, seq: state.seq, inStep: true, time: new Date(state.time) });
-    for (const node of state.nodes) this.nodes.set(node.name, node);
+    for (const node of state.nodes) {
+      if (node.removed) this.nodes.delete(node.name);
+      else this.nodes.set(node.name, node);
+    }
     for (const entry of state.work) this.#applyWork(entry);
     for (const each of state.orchestrators) {
       if (each.dropped) this.orchestrators.delete(each.name);

@@ -1,0 +1,115 @@
+"""An app and its tasks. An array is a cursor and its exceptions, so the tasks that have yet to start cost nothing."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Literal, cast
+
+from rmbus.cluster import app_facts as facts
+from rmbus.cluster.app_facts import AppSpec, TaskResult, Turn, Verdict
+from rmbus.cluster.attempts import AttemptLog
+from rmbus.cluster.facts import Granted, Released, WorkKey
+from rmbus.cluster.lives import AppState, TaskState
+from rmbus.cluster.masters import MasterState
+from rmbus.cluster.streaks import Streaks
+from rmbus.messages.apps import APPS_OWNER
+from rmbus.messages.fields import WorkStatus
+
+RESULTS_KEPT = 1000  # In full: one app's latest attempts, and as many again of its first failed tasks.
+FIRST_TURN = Turn()
+
+AppKind = Literal["array", "gang", "service", "reservation", "master"]
+
+
+def task_id(app: str, index: int, attempt: int) -> str:
+    return f"{app}.{index}.{attempt}"
+
+
+@dataclass(slots=True, eq=False)
+class Task:
+    id: str
+    app: "App"
+    start: facts.TaskStarted
+    row: int  # Its number in the app's attempts.
+    stopping: str | None = None  # The cause.
+
+    @property
+    def state(self) -> TaskState:
+        return "stopping" if self.stopping else "running"
+
+
+@dataclass(slots=True, eq=False)
+class App:
+    id: str
+    spec: AppSpec
+    started: float | None = None
+    ended: float | None = None
+    verdict: Verdict | None = None
+    next_index: int = 0  # No task from here on has been started.
+    succeeded: int = 0
+    failed: int = 0
+    peak_memory_mb: int = 0
+    running: dict[int, Task] = field(default_factory=dict)
+    unstopped: dict[int, Task] = field(default_factory=dict)  # Those of `running` that have not been told to stop.
+    turns: dict[int, Turn] = field(default_factory=dict)  # Tasks that wait to run again.
+    first_turn: Turn = FIRST_TURN  # For the tasks from `next_index` on.
+    attempts: AttemptLog = field(default_factory=AttemptLog)
+    streaks: Streaks = field(default_factory=Streaks)
+    avoided: dict[str, float] = field(default_factory=dict)  # Until when it stays off each node.
+    results: deque[TaskResult] = field(default_factory=lambda: deque(maxlen=RESULTS_KEPT))
+    failures: list[TaskResult] = field(default_factory=list)
+    idle: dict[str, None] = field(default_factory=dict)  # Its allocations that have had no task yet.
+    evicting: dict[str, None] = field(default_factory=dict)
+    guests: dict["App", None] = field(default_factory=dict)  # The live work inside a reservation.
+    work_ids: dict[str, None] = field(default_factory=dict)
+    master: MasterState | None = None
+    memory_mb_seconds: float = 0  # Like the next, of the allocations that it has released.
+    millicpu_seconds: float = 0
+
+    @property
+    def kind(self) -> AppKind:
+        """A job of one task is an array too."""
+        work = self.spec.work
+        if work.kind != "job":
+            return work.kind
+        return "master" if self.spec.master else "gang" if work.ask.gang else "array"
+
+    @property
+    def state(self) -> AppState:
+        return "ended" if self.ended is not None else "stopping" if self.verdict else "active"
+
+    def state_of_task(self, index: int) -> TaskState:
+        if task := self.running.get(index):
+            return task.state
+        if index in self.turns or index >= self.next_index:
+            return "waiting"
+        # An application master launches its containers in any order, so one below the cursor may not have run.
+        last = self.attempts.latest(index)
+        return "waiting" if last is None else cast(TaskState, last.fate)
+
+    @property
+    def is_unmanaged(self) -> bool:
+        return bool(self.spec.master and self.spec.master.unmanaged)
+
+    @property
+    def key(self) -> WorkKey:
+        return APPS_OWNER, self.id
+
+    @property
+    def size(self) -> int:
+        return self.spec.work.ask.processes
+
+    @property
+    def status(self) -> WorkStatus:
+        if self.verdict and self.ended is not None:
+            return self.verdict.status
+        is_held = self.idle and self.spec.work.kind == "reservation"
+        return "running" if self.running or is_held or (self.master and self.master.registered) else "waiting"
+
+    def note_release(self, grant: Granted, fact: Released) -> None:
+        self.idle.pop(fact.id, None)
+        self.evicting.pop(fact.id, None)
+        seconds = max((fact.time or 0) - grant.time, 0)
+        self.memory_mb_seconds += grant.size.memory_mb * seconds
+        self.millicpu_seconds += grant.size.millicpu * seconds
+        if self.master:
+            self.master.note_release(fact)
