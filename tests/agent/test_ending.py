@@ -90,6 +90,7 @@ def test_the_watchdog_spares_a_task_within_its_memory(node, tmp_path, kind):
         pytest.skip("a file in tmpfs is shared memory")
     report = node.run(WITHIN[kind], folder=tmp_path, memory_mb=170)
     assert (report.cause, report.exit_code) == ("exited", 0), report
+    assert report.cpu_seconds > 0
 
 
 @pytest.mark.parametrize("kind", OVER)

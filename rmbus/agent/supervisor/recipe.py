@@ -10,6 +10,7 @@ from rmbus.agent.supervisor.cgroups import TaskGroup
 from rmbus.agent.supervisor.channel import Terms
 from rmbus.agent.supervisor.marks import MARK, RLIMIT_TAG
 from rmbus.agent.supervisor.scratch import is_scratch
+from rmbus.messages.node_variables import node_variables
 from rmbus.messages.orders import Launch, TaskOrder
 
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -52,12 +53,12 @@ def recipe_for(order: TaskOrder, launch: Launch, terms: Terms, mark: str, tag: i
     environment = {"PATH": _DEFAULT_PATH}
     if account:
         environment |= {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
-    environment |= launch.environment
+    environment |= node_variables(launch.environment, os.environ) | launch.environment
     for name in _TASK_VARIABLES:
         environment.pop(name, None)
     if is_scratch(environment.get("TMPDIR", "")):
         del environment["TMPDIR"]
-    environment |= order.variables
+    environment |= launch.variables | order.variables
     environment |= {MARK: mark, "CUDA_VISIBLE_DEVICES": _gpus(order, terms), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
     files = {"stdout": order.output, "stderr": order.error or order.output}
     return Recipe(

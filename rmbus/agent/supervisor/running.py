@@ -84,7 +84,6 @@ class RunningTasks:
             self._adopt(pid)  # Its signs can be read until it is reaped.
             _, status, usage = os.wait4(pid, 0)
             self._unclaimed.discard(pid)
-            self._scratch.removers.discard(pid)
             if task := self._by_root.pop(pid, None):
                 task.note_exit(pid, status, usage)
                 bereaved.add(task)
@@ -111,7 +110,8 @@ class RunningTasks:
             self._adopt(pid)
 
     def _adopt(self, pid: int) -> None:
-        if pid in self._by_root or pid in self._unclaimed or pid in self._scratch.removers:
+        # A child in the supervisor's own session works for the supervisor. No task can get into that session.
+        if pid in self._by_root or pid in self._unclaimed or os.getsid(pid) == os.getsid(0):
             return
         if task := self._task_of(pid):
             self._by_root[pid] = task

@@ -20,7 +20,6 @@ def is_scratch(path: str) -> bool:
 
 class Scratch:
     def __init__(self, folder_code: str) -> None:
-        self.removers: set[int] = set()  # The supervisor's children that are removing a folder.
         self._parent = os.environ.get("TMPDIR") or "/tmp"
         self._prefix = f"rmbus-task-{folder_code}-"
 
@@ -50,7 +49,6 @@ class Scratch:
                 extra_groups=None if is_own else [],
             )
             remover.returncode = 0  # The supervisor reaps its children itself.
-            self.removers.add(remover.pid)
 
     def remove_all(self) -> None:
         """What an earlier supervisor of this state folder has left."""
