@@ -62,6 +62,10 @@ def _node_gauges(manager: Manager) -> Iterator[GaugeMetricFamily]:
         if status == "online":
             capacity[pool] += size * count
     yield _gauge("rmbus_nodes", "Nodes by status.", "status", statuses.items())
+    meaning = "Nodes that are out because several users' jobs gave them up."
+    yield GaugeMetricFamily("rmbus_nodes_quarantined", meaning, len(cluster.quarantined))
+    meaning = "Jobs that stay off a node where their tasks keep failing."
+    yield GaugeMetricFamily("rmbus_jobs_avoiding_nodes", meaning, len(cluster.apps.avoiding))
     yield from _amounts("pool", "capacity", "on the pool's online nodes", capacity)
     yield from _amounts("pool", "allocated", "granted on the pool's nodes", booked)
 

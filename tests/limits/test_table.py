@@ -13,7 +13,7 @@ from rmbus.config import errors, parse, patterns, ranges, rules
 from rmbus.config.ducc import source
 from rmbus.head import desk, intake
 from rmbus.manager import admin, agents, orchestrators, vary, waiting, work_specs
-from rmbus.manager.apps import bounds
+from rmbus.manager.apps import avoidance, bounds
 from rmbus.manager.masters import asks
 from rmbus.messages import codec, masters, names, orders, reports, requests
 from rmbus.messages.apps import MAX_LAUNCH_BYTES, MAX_LIFETIME
@@ -50,6 +50,8 @@ ROWS = {
     "Ended work": [cluster.MAX_ENDED_WORK, cluster.REMEMBER_SECONDS],
     "Ended submitted work": [apps.MAX_ENDED_APPS, apps.MAX_ENDED_RESULTS, apps.MAX_ENDED_BYTES],
     "Latest attempts": [apps.RESULTS_KEPT],
+    "Attempts in brief": [apps.MAX_ATTEMPTS_OF_JOB, apps.MAX_ATTEMPTS_OF_OTHERS],
+    "Nodes that one job": [avoidance.MAX_AVOIDED],
     "Output of ended tasks": [logs.KEPT_SECONDS, logs.MAX_LOG_BYTES, logs.MAX_LOG_FILES],
     "Connections": [guards.MAX_CONNECTIONS, logins.MAX_LOGINS, streams.MAX_FOLLOWERS],
     "Seconds for the headers": [guards.HEADER_SECONDS, guards.BODY_SECONDS, guards.REPLY_SECONDS],
