@@ -26,7 +26,7 @@ x-agent: &agent
 
 services:
   rabbitmq:
-    image: rabbitmq:4
+    image: rabbitmq:4.2.5
     hostname: rabbitmq # Its data is kept under this name.
     environment:
       RABBITMQ_DEFAULT_USER: rmbus

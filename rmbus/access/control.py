@@ -1,5 +1,6 @@
 """Talking to a broker through rabbitmqctl."""
 
+import base64
 import json
 import re
 import subprocess
@@ -11,7 +12,8 @@ from typing import Any
 _SECONDS = 120
 _SECONDS_PER_ACCOUNT = 0.3  # Each is four writes to the broker's database.
 _LINES_SHOWN = 6
-_HASH = re.compile(r"[A-Za-z0-9+/]{48}")
+_HASH = re.compile(r"[A-Za-z0-9+/]{48,}")
+_DEAF_IMPORTS = ((3, 12, 12), (4, 0, 5))  # In these versions, `import_definitions` waits for ever for its input.
 
 
 class ControlError(Exception):
@@ -23,9 +25,12 @@ class Control:
 
     def __init__(self, command: Sequence[str]) -> None:
         self._command = command
+        self._version: tuple[int, ...] | None = None
 
     def definitions(self) -> dict[str, Any]:
-        return dict(self._json("export_definitions", "-"))
+        definitions = dict(self._json("export_definitions", "-"))
+        self._version = tuple(map(int, re.findall(r"\d+", definitions.get("rabbit_version", ""))[:3]))
+        return definitions
 
     def status(self) -> dict[str, Any]:
         return dict(self._json("status", "--formatter", "json"))
@@ -39,15 +44,25 @@ class Control:
         return {each["name"]: each.get("members") or [] for each in queues}
 
     def load(self, definitions: dict[str, Any]) -> None:
-        """RabbitMQ 4 reads its input only if `import_definitions` is the one argument, and otherwise waits for ever."""
+        """RabbitMQ 4 reads its input only if the command is the one argument, and otherwise waits for ever."""
         if any(PurePath(word).name == "rabbitmqctl" for word in self._command[:-1]):
             raise ControlError("--rabbitmqctl must end with rabbitmqctl; name a node with `env RABBITMQ_NODENAME=...`")
         users = definitions["users"]
-        self._run(["import_definitions"], json.dumps(definitions), _SECONDS + _SECONDS_PER_ACCOUNT * len(users))
+        self._run(*self._importing(json.dumps(definitions)), _SECONDS + _SECONDS_PER_ACCOUNT * len(users))
         # It exits with 0 if it is interrupted.
         hashes = {each["name"]: each.get("password_hash") for each in self.definitions()["users"]}
         if missing := [each["name"] for each in users if hashes.get(each["name"]) != each["password_hash"]]:
             raise ControlError(f"rabbitmqctl ended without making {missing[0]}; see the broker's log")
+
+    def _importing(self, text: str) -> tuple[list[str], str]:
+        """The arguments and the input. A file won't do, since rabbitmqctl may run on another machine."""
+        if self._version is None:
+            self.definitions()
+        first, last = _DEAF_IMPORTS
+        if not first <= (self._version or ()) <= last:
+            return ["import_definitions"], text
+        encoded = base64.b64encode(text.encode()).decode()
+        return ["eval"], f'ok = rabbit_definitions:import_raw(base64:decode(<<"{encoded}">>)).'
 
     def _json(self, *arguments: str) -> Any:
         output = self._run([*arguments, "--quiet"])

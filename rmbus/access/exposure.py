@@ -25,7 +25,8 @@ def risks_of_listening(host: str, *, has_tls: bool) -> Iterator[Risk]:
     if not (has_tls or is_loopback(host)):
         yield Risk(
             f"HTTP is served on {host} without TLS, so callers' passwords and tokens cross the network in the clear",
-            "Start the head with --tls-cert and --tls-key, or with --http 127.0.0.1:PORT behind a proxy that has TLS.",
+            "Start the head with --tls-cert and --tls-key (under systemd, install deploy/rmbus-head-tls.conf), "
+            "or with --http 127.0.0.1:PORT behind a proxy that has TLS.",
         )
 
 

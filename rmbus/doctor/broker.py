@@ -29,7 +29,7 @@ def check_settings(status: dict[str, Any], cluster: dict[str, Any], node_count: 
         mend = "`rabbitmq-diagnostics alarms` says where. Free memory or disk there, or raise its limit."
         yield Finding("settings", "problem", "the broker has a memory or disk alarm, and blocks all publishers", mend)
     members = cluster["disk_nodes"]
-    if down := sorted(set(members) - set(cluster["running_nodes"])):
+    if down := nodes_down(cluster):
         mend = "Start RabbitMQ there, or remove the node with `rabbitmqctl forget_cluster_node`."
         yield Finding("settings", "problem", f"broker nodes are down or cut off: {some_of(down)}", mend)
     if len(members) == 2:
@@ -40,13 +40,19 @@ def check_settings(status: dict[str, Any], cluster: dict[str, Any], node_count: 
     if status["disk_free_limit"] < _DISK_FREE_LIMIT:
         message = f"the broker writes until only {status['disk_free_limit'] // 10**6} MB of its disk is free"
         yield Finding("settings", "warning", message, _set("disk_free_limit.absolute = 2GB"))
-    if (limit := status["file_descriptors"]["total_limit"]) < node_count + _SPARE_DESCRIPTORS:
+    limit = status.get("file_descriptors", {}).get("total_limit")  # RabbitMQ 4.3 doesn't tell.
+    if limit and limit < node_count + _SPARE_DESCRIPTORS:
         mend = f"Give rabbitmq-server.service LimitNOFILE={max(2 * node_count, 65536)}, and restart it."
         yield Finding("settings", "warning", f"the broker may open {limit} files, and each agent takes one", mend)
     for listener in status["listeners"]:
         if listener["protocol"] == "amqp" and not is_loopback(listener["interface"].strip("[]")):
             message = f"the broker takes connections without TLS on {listener['interface']}:{listener['port']}"
             yield Finding("settings", "warning", message, _set("listeners.tcp = none", "listeners.ssl.default = 5671"))
+
+
+def nodes_down(cluster: dict[str, Any]) -> list[str]:
+    """RabbitMQ 4.1.0 to 4.1.3 run the names of the running nodes together into one string, which `in` searches too."""
+    return sorted(name for name in cluster["disk_nodes"] if name not in cluster["running_nodes"])
 
 
 def _set(*lines: str) -> str:

@@ -108,9 +108,12 @@ class Visit:
             accounts = permissions.check_accounts(definitions, vhost, self._heads)
             self._note(accounts, Finding("permissions", "ok", "only heads write the journal, events and orders"))
             faults = list(topology.check_topology(definitions, vhost))
-            if (size := len(cluster["disk_nodes"])) > 1 and size == len(cluster["running_nodes"]):
+            if (size := len(cluster["disk_nodes"])) > 1 and not broker.nodes_down(cluster):
                 faults += topology.check_replicas(await asyncio.to_thread(control.members, vhost), size)
             self._note(faults, Finding("topology", "ok", "the exchanges, queues and bindings are as a head makes them"))
+        except KeyError as error:
+            message, mend = f"this RabbitMQ's rabbitmqctl does not report {error}", "A newer rmbus may know it."
+            self._findings.append(Finding("settings", "skipped", message, mend))
         except ControlError as error:
             mend = "Make `COMMAND status` work in a shell, and give that COMMAND to --rabbitmqctl."
             self._findings.append(Finding("settings", "problem", str(error), mend))

@@ -59,9 +59,11 @@ def find_rabbitmq() -> tuple[Path, str]:
     found = shutil.which("rabbitmq-server", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
     if found is None:
         raise BrokerError(INSTALL_HINT)
-    return Path(found).resolve().with_name("rabbitmq-server"), os.pathsep.join(
-        [str(Path(found).parent), *os.get_exec_path()]
-    )
+    # Debian's wrapper is a link into the server's folder. That of RabbitMQ's own deb and rpm is a file in /usr/sbin.
+    folder = Path(found).resolve().parent
+    if not (folder / "rabbitmq-env").exists() and (packaged := folder.parent / "lib/rabbitmq/bin").is_dir():
+        folder = packaged
+    return folder / "rabbitmq-server", os.pathsep.join([str(Path(found).parent), *os.get_exec_path()])
 
 
 class PrivateBroker:
