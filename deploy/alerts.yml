@@ -25,6 +25,13 @@ groups:
         annotations:
           summary: "The head at {{ $labels.instance }} is down or not ready."
 
+      - alert: RmbusHeadProblem
+        expr: rmbus_head_problem > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The head at {{ $labels.instance }} has a problem with its {{ $labels.kind }}."
+
       - alert: RmbusJournalLag
         expr: max by (job) (rmbus_journal_lag_records) > 1000
         for: 2m
@@ -45,6 +52,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Lost nodes: {{ $value }}."
+
+      - alert: RmbusNodesUnhealthy
+        expr: max by (job) (rmbus_nodes{status="unhealthy"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Unhealthy nodes, which get no work: {{ $value }}."
 
       # Work that only a configured limit holds back is not starving.
       - alert: RmbusWorkStarving
@@ -87,7 +101,7 @@ groups:
           summary: "The file of the head at {{ $labels.instance }} is not the cluster's configuration."
 
       - alert: RmbusInternalErrors
-        expr: increase(rmbus_errors_total[15m]) > 0
+        expr: increase(rmbus_errors_total{place!="checkpoint"}[15m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "The head at {{ $labels.instance }} had an unexpected failure in a {{ $labels.place }}."

@@ -1,3 +1,23 @@
-from rmbus.cli import main
+"""Where the `rmbus` program starts."""
 
-main(prog_name="rmbus")
+import signal
+
+
+def start() -> None:
+    """Until the command runs, and after it, Ctrl-C has nothing to tidy up and would only print a traceback."""
+    _let_interrupts_kill()
+    from rmbus.cli import main
+
+    try:
+        main(prog_name="rmbus")
+    finally:
+        _let_interrupts_kill()
+
+
+def _let_interrupts_kill() -> None:
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+if __name__ == "__main__":
+    start()

@@ -16,7 +16,7 @@ class Address:
     def parse(text: str) -> "Address":
         # The text may hold a password, so no error repeats it.
         try:
-            url = URL(text.strip())
+            url = URL(text.strip().encode().decode())  # yarl would drop bytes that are not UTF-8.
             readable = url.scheme in ("amqp", "amqps") and url.host and url.port != 0 and "@" not in url.raw_path
         except ValueError:
             readable = False

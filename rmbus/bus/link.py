@@ -30,6 +30,15 @@ _WRITES_BUFFERED = 20_000
 _closing: set[asyncio.Task[None]] = set()
 
 
+def adapt_libraries() -> None:
+    """These changes hold for the whole process, so rmbus's own programs make them, and the client never does."""
+    tolerance.install()
+    aiormq.Connection.FRAME_BUFFER_SIZE = _WRITES_BUFFERED
+    # Each failure is raised and reported once, in rmbus's own words.
+    for library in ("aiormq", "aio_pika"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+
+
 class Channel:
     """aiormq's channel, which is twice as fast as aio-pika's, with rmbus's errors."""
 
@@ -145,11 +154,6 @@ class Brokers:
         self.user = self.addresses[0].user
         self._failover = Failover(self.addresses, patience=3)
         self._suspect: Address | None = None
-        tolerance.install()
-        aiormq.Connection.FRAME_BUFFER_SIZE = _WRITES_BUFFERED
-        # Each failure is raised and reported once, in rmbus's own words.
-        for library in ("aiormq", "aio_pika"):
-            logging.getLogger(library).setLevel(logging.CRITICAL)
 
     async def connect(self, purpose: str, timeout: float) -> Link:
         """Raises AllFailed, with a cause for each address, or BrokerRefusal."""

@@ -2,6 +2,8 @@
 
 The broker forwards whatever a publisher sent. pamqp would raise, the connection would close, and the redelivery
 would do the same again.
+
+It changes pamqp for the whole process, so only rmbus's own programs install it. A client reads only what heads send.
 """
 
 from pamqp import commands, decode, header

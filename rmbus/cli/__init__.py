@@ -2,6 +2,8 @@
 
 import gc
 import importlib
+import signal
+from typing import Any
 
 import click
 
@@ -55,6 +57,14 @@ _MODULES = {name: module for commands in _SECTIONS.values() for name, (module, _
 
 
 class _LazyGroup(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        if not options.get("standalone_mode", True):
+            return super().main(*arguments, **options)
+        from rmbus.cli.failures import failing_plainly
+
+        with failing_plainly():
+            return super().main(*arguments, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
@@ -75,5 +85,7 @@ class _LazyGroup(click.Group):
 @click.version_option(VERSION, prog_name="rmbus")
 def main() -> None:
     """Fair shares of a cluster, over RabbitMQ."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_DFL:  # The command is loaded, and now tidies up after Ctrl-C.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     # A large cluster is many long-lived objects, which the collector would otherwise walk again and again.
     gc.set_threshold(50_000, 20, 100)

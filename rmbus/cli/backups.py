@@ -56,5 +56,5 @@ def _run(work: Coroutine[Any, Any, Result]) -> Result:
     try:
         with plain_errors():
             return asyncio.run(work)
-    except (JournalError, OSError) as error:
+    except JournalError as error:
         raise Failure(error) from None

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import os
 import signal
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
@@ -11,11 +12,11 @@ import click
 
 from rmbus.bus.caller import Unanswered
 from rmbus.bus.errors import BrokerRefusal
-from rmbus.bus.link import Brokers, finish_closing
+from rmbus.bus.link import Brokers, adapt_libraries, finish_closing
 from rmbus.cli.options import WholeSeconds
 from rmbus.cli.output import json_option, print_json, printable
 from rmbus.client.client import Client, Expected, RequestFailed
-from rmbus.client.discovery import find_brokers, split_urls
+from rmbus.client.discovery import find_brokers, local_broker_file, split_urls
 from rmbus.failover import Unavailable
 from rmbus.messages.fields import Message
 
@@ -29,11 +30,13 @@ class Failure(click.ClickException):
 
 
 def _read_brokers(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    adapt_libraries()  # Every command that connects passes here first.
     urls = [url for value in values for url in split_urls(value)] or find_brokers()
     try:
         Brokers(urls)
     except ValueError as error:
-        raise click.BadParameter(str(error)) from None
+        source = "--broker" if values else "RMBUS_BROKER" if os.environ.get("RMBUS_BROKER") else local_broker_file()
+        raise click.BadParameter(str(error), param_hint=f"'{source}'") from None
     return urls
 
 
@@ -91,6 +94,8 @@ def with_client(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
 
 def ask(request: Message, expected: type[Expected]) -> Expected:
     """One request to the cluster that is found without flags."""
+
+    adapt_libraries()
 
     async def call() -> Expected:
         async with Client() as client:

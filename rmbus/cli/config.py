@@ -24,6 +24,13 @@ def load_config(path: Path) -> Config:
         raise click.ClickException(printable(f"{path}: {error}")) from None
 
 
+def _own_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        raise click.UsageError("This account has no name; give --user.") from None
+
+
 @click.group()
 def config() -> None:
     """Work with configuration files."""
@@ -73,7 +80,7 @@ def import_ducc(directory: Path, as_json: bool) -> None:
 @click.argument("file", type=existing_file, required=False)
 @click.option("--config", "config_file", type=existing_file, help="Use the rules file that this configuration names.")
 @click.option("--host", required=True, help="The host that would submit.")
-@click.option("--user", default=getpass.getuser, help="The broker user who would submit. Default: your name.")
+@click.option("--user", default=_own_name, help="The broker user who would submit. Default: your name.")
 @json_option
 def rules(file: Path | None, config_file: Path | None, host: str, user: str, as_json: bool) -> None:
     """Show which submission rule would apply: from FILE or, with no file, from the running cluster's rules."""

@@ -67,8 +67,20 @@ def _tls_context(certificate: Path | None, key: Path | None) -> ssl.SSLContext |
     callback=_read_address,
     help="Where to serve the HTTP API, the metrics and the probes.",
 )
-@click.option("--tls-cert", type=existing_file, help="Serve HTTPS with this PEM certificate chain.")
-@click.option("--tls-key", type=existing_file, help="The certificate's private key, if it is in a file of its own.")
+@click.option(
+    "--tls-cert",
+    type=existing_file,
+    envvar="RMBUS_TLS_CERT",
+    show_envvar=True,
+    help="Serve HTTPS with this PEM certificate chain.",
+)
+@click.option(
+    "--tls-key",
+    type=existing_file,
+    envvar="RMBUS_TLS_KEY",
+    show_envvar=True,
+    help="The certificate's private key, if it is in a file of its own.",
+)
 @click.option("--state-dir", type=folder, help="Where the checkpoint is kept. Default: under ~/.local/state/rmbus.")
 def head(
     config_file: Path | None,
@@ -80,7 +92,7 @@ def head(
     state_dir: Path | None,
 ) -> None:
     """Run a head. The first becomes the master, and any others are its backups."""
-    configure_logs()
+    log_file = configure_logs()
     tls = _tls_context(tls_cert, tls_key)
     config = load_config(config_file) if config_file else parse_config("")
     brokers = Brokers(urls)
@@ -92,10 +104,10 @@ def head(
     async def serve() -> None:
         stopping = asyncio.Event()
         on_stop_signals(stopping.set)
-        await Head(settings).run(stopping)
+        await Head(settings, log_file.problem).run(stopping)
 
     try:
         with plain_errors():
             uvloop.run(serve())
-    except (JournalError, OSError) as error:
+    except JournalError as error:
         raise Failure(error) from None

@@ -85,5 +85,5 @@ def _run_locally(work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         find_rabbitmq()
         click.echo("Starting a private RabbitMQ and a head on loopback...", err=True)
         run_until_stopped(work())
-    except (BrokerError, JournalError, OSError) as error:
+    except (BrokerError, JournalError) as error:
         raise Failure(error) from None

@@ -10,7 +10,10 @@ DEFAULT_BROKER = "amqp://guest:guest@localhost/"
 
 
 def state_home() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "rmbus"
+    try:
+        return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "rmbus"
+    except RuntimeError:
+        raise FileNotFoundError("this account has no home folder; set HOME or XDG_STATE_HOME") from None
 
 
 def local_broker_file() -> Path:
@@ -27,8 +30,8 @@ def find_brokers() -> list[str]:
     if urls := split_urls(os.environ.get("RMBUS_BROKER", "")):
         return urls
     try:
-        return [local_broker_file().read_text(encoding="utf-8-sig").strip()]
-    except FileNotFoundError:
+        return [local_broker_file().read_text(encoding="utf-8-sig", errors="replace").strip()]
+    except (FileNotFoundError, NotADirectoryError):
         return [DEFAULT_BROKER]
 
 

@@ -20,6 +20,9 @@ def check_heads(roster: HeadsReply) -> Iterator[Finding]:
         host = head.http.removeprefix("https://").rpartition(":")[0].strip("[]")
         for risk in risks_of_listening(host, has_tls=head.http.startswith("https://")):
             yield Finding("heads", "warning", f"{head.name}: {risk.what}", risk.mend)
+        for problem in head.problems:
+            mend = "Free room on that disk, or let the head write there. It tries again by itself."
+            yield Finding("heads", "problem", f"{head.name}: {problem}", mend)
         if head.warning:
             yield Finding("heads", "warning", f"{head.name}: {head.warning}", "Mend that head's file, or apply it.")
     for warning in roster.warnings:

@@ -11,9 +11,10 @@ from rmbus.messages.replies import HeadsReply, HeadStatus
 def heads_reply(replica: Replica[Any], now: float) -> HeadsReply:
     assert replica.history
     me, term = replica.me, replica.history.position.term
-    heads = [_status(me, "master", 0, replica.warning)]
+    heads = [_status(me, "master", 0, replica.warning, replica.problems)]
     heads += [
-        _status(peer.presence.head, "backup", peer.lag, peer.presence.warning) for peer in replica.peers.others(now)
+        _status(peer.presence.head, "backup", peer.lag, peer.presence.warning, peer.presence.problems)
+        for peer in replica.peers.others(now)
     ]
     message = f"{me.name} is the master in term {term} (backups: {len(heads) - 1})"
     return HeadsReply(
@@ -21,9 +22,11 @@ def heads_reply(replica: Replica[Any], now: float) -> HeadsReply:
     )
 
 
-def _status(head: Identity, role: Literal["master", "backup"], lag: int, warning: str | None) -> HeadStatus:
+def _status(
+    head: Identity, role: Literal["master", "backup"], lag: int, warning: str | None, problems: list[str]
+) -> HeadStatus:
     return HeadStatus(
-        head.name, role, head.host, moment(head.started), head.http, head.version, lag, warning, head.user
+        head.name, role, head.host, moment(head.started), head.http, head.version, lag, warning, head.user, problems
     )
 
 

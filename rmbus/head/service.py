@@ -4,12 +4,13 @@ import asyncio
 import secrets
 import shlex
 import socket
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 import structlog
 
 from rmbus.bus.errors import BrokerRefusal
-from rmbus.bus.link import Link, finish_closing
+from rmbus.bus.link import Link, adapt_libraries, finish_closing
 from rmbus.config.difference import differences
 from rmbus.config.errors import ConfigError
 from rmbus.config.parse import parse_config
@@ -19,6 +20,7 @@ from rmbus.head.checkpoints import Checkpoints
 from rmbus.head.desk import Outcome
 from rmbus.head.gauges import ClusterGauges
 from rmbus.head.metrics import Metrics
+from rmbus.head.problems import Problems
 from rmbus.head.session import Parts, Session
 from rmbus.head.settings import Clock, Settings
 from rmbus.journal.frames import JournalError
@@ -41,10 +43,13 @@ _UNREADY_AFTER = 2
 
 
 class Head:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, log_problem: Callable[[], str | None] = lambda: None) -> None:
+        adapt_libraries()
+        self._log_problem = log_problem
         self._settings = settings
         self._clock = Clock()
         self._metrics = Metrics()
+        self._problems = Problems(self._metrics.registry)
         self._replica: Replica[Outcome] | None = None
         self._session: Session | None = None
         self._trouble = ""  # Why the last connection failed, until the head is ready again.
@@ -54,7 +59,7 @@ class Head:
         """Raises JournalError, BrokerRefusal or OSError if a person has to act."""
         settings = self._settings
         async with AsyncExitStack() as stack:
-            checkpoints = Checkpoints(settings.state_dir, settings.name, self._metrics)
+            checkpoints = Checkpoints(settings.state_dir, settings.name, self._metrics, self._problems)
             stack.callback(checkpoints.close)
             history = checkpoints.load()
             self._bind_gauges()
@@ -77,10 +82,12 @@ class Head:
                     self._trouble = ""
                 if not stop.done():
                     self._compare_config_file(replica)
-                    await checkpoints.save(replica.history)
+                    checkpoints.keep_up(replica.history)
+                    self._problems.note("log", self._log_problem())
+                    replica.problems = self._problems.messages
             stop.cancel()
             await self._wind_up(serving)
-            await checkpoints.save(replica.history)
+            await checkpoints.finish(replica.history)
             await finish_closing()
             if not serving.cancelled():
                 serving.result()

@@ -71,3 +71,4 @@ class Presence(Payload, frozen=True):
     term: int = 0  # The highest that it knows of.
     warning: str | None = None
     needs_snapshot: bool = False
+    problems: list[str] = []

@@ -50,6 +50,7 @@ class Replica(Generic[Held]):
         self.outbox: list[bytes] = []
         self.committed: deque[Committed[Held]] = deque()
         self.warning: str | None = None
+        self.problems: list[str] = []
         self.follows_a_master = self._resigned = False
         self._config_text = config_text
         self._first_lease = parse_config(config_text).timing.lease
@@ -222,5 +223,7 @@ class Replica(Generic[Held]):
     def _speak(self, fold: Fold, now: float) -> None:
         self._spoke_at = now
         log, changed = (self.history.log, self.history.changed) if self.history else ("", None)
-        presence = Presence(self.me, self._offset, log, changed, self._known_term, self.warning, fold.is_blind)
+        presence = Presence(
+            self.me, self._offset, log, changed, self._known_term, self.warning, fold.is_blind, self.problems
+        )
         self.outbox.extend(encode_record(log, Position(0, self.me.instance, 0), "presence", encode(presence)))

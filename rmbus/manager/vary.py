@@ -8,7 +8,7 @@ import msgspec
 from rmbus.cluster import facts
 from rmbus.cluster.model import Node
 from rmbus.config.ranges import count_in_field, expand, some_of
-from rmbus.config.units import parse_duration
+from rmbus.config.units import AmbiguousDuration, parse_duration
 from rmbus.manager.agents import give_up_node
 from rmbus.manager.quarantine import readmit
 from rmbus.manager.recorder import Notice, Recorder
@@ -100,6 +100,8 @@ def _look_up(recorder: Recorder, ranges: list[str]) -> tuple[list[Node], list[st
 def _deadline(text: str, now: float) -> float:
     try:
         return now + parse_duration(text)
+    except AmbiguousDuration as error:
+        raise Refused("invalid", f"`deadline`: {error}") from None
     except ValueError:
         pass
     expected = 'a duration such as "30m", or a time with its zone such as "2027-01-05T10:00:00Z"'

@@ -41,7 +41,7 @@ async def start_http(
     await runner.setup()
     try:
         await guards.BoundedSite(runner, host, port, tls).start()
-    except OSError:
+    except (OSError, UnicodeError) as error:
         await runner.cleanup()
-        raise
+        raise OSError(f"can't serve HTTP on {host}:{port}: {getattr(error, 'strerror', None) or error}") from None
     return runner

@@ -182,3 +182,27 @@ tests:
         exp_alerts:
           - exp_labels: {job: rmbus, severity: warning, instance: h1, place: plan}
             exp_annotations: {summary: "The head at h1 had an unexpected failure in a plan."}
+
+  - name: a head's disk fills, and is cleared
+    interval: 1m
+    input_series:
+      - {series: 'rmbus_head_problem{job="rmbus", instance="h2", kind="checkpoint"}', values: 0 1x4 0x4}
+    alert_rule_test:
+      - alertname: RmbusHeadProblem
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {job: rmbus, severity: critical, instance: h2, kind: checkpoint}
+            exp_annotations: {summary: "The head at h2 has a problem with its checkpoint."}
+      - {alertname: RmbusHeadProblem, eval_time: 8m}
+
+  - name: a node stays unhealthy
+    interval: 1m
+    input_series:
+      - {series: 'rmbus_nodes{job="rmbus", instance="h1", status="unhealthy"}', values: 0 2x40}
+    alert_rule_test:
+      - {alertname: RmbusNodesUnhealthy, eval_time: 20m}
+      - alertname: RmbusNodesUnhealthy
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {job: rmbus, severity: warning}
+            exp_annotations: {summary: "Unhealthy nodes, which get no work: 2."}
