@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rmbus.access.passwords import HASHING, hash_password, new_password
-from rmbus.access.rights import Rights, rights_of_node, rights_of_user
+from rmbus.access.rights import RELAY_KEYS, Rights, rights_of_node, rights_of_user
 from rmbus.messages import names
 from rmbus.messages.accounts import NODE_PREFIX, node_of
 
@@ -48,6 +48,25 @@ def definitions_of(accounts: Sequence[Account], vhost: str) -> dict[str, list[di
             whose | {"exchange": names.ORDERS_EXCHANGE, "write": rights.hears, "read": rights.hears},
         ]
     return {"vhosts": [{"name": vhost}], "users": users, "permissions": permissions, "topic_permissions": topics}
+
+
+def lacking_rights(definitions: dict[str, Any]) -> list[dict[str, Any]]:
+    """The topic permissions that the first release gave, each with the relay's routing keys added."""
+    widened = []
+    for topic in definitions.get("topic_permissions", ()):
+        if topic["exchange"] == names.INPUT_EXCHANGE and (keys := _keys_lacking(topic["write"], topic["user"])):
+            widened.append(topic | {"write": "|".join([topic["write"], *(f"^{re.escape(key)}$" for key in keys)])})
+    return widened
+
+
+def _keys_lacking(pattern: str, user: str) -> list[str]:
+    def allows(key: str) -> bool:
+        return bool(pattern and re.search(pattern.replace("{username}", user), key))
+
+    try:
+        return [relay_key for queue, relay_key in RELAY_KEYS.items() if allows(queue) and not allows(relay_key)]
+    except re.error:
+        return []  # Someone has written it by hand, and `doctor` says that it can't be read.
 
 
 def _check(name: str, shape: re.Pattern[str], rule: str) -> None:

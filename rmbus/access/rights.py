@@ -12,6 +12,7 @@ from rmbus.messages.accounts import order_queue_prefix
 
 ROLES = {"admin": "admins", "orchestrator": "orchestrators", "agent": "agents", "head": "heads"}  # Keys of [access].
 DEFAULT_EXCHANGE = "amq.default"
+RELAY_KEYS = {names.APPS: names.FROM_USERS, names.AGENTS: names.FROM_NODES}  # Who may send to one needs the other.
 
 _NOTHING = "^$"
 _ANYTHING = ".*"
@@ -33,7 +34,7 @@ def rights_of_user(roles: Collection[str]) -> Rights:
     if "head" in roles:
         own = _any_of([_ALL_OF_RMBUS])
         return Rights(own, _any_of([_ALL_OF_RMBUS], DEFAULT_EXCHANGE), own, _ANYTHING, _ANYTHING)
-    queues, reads, sends = [], [names.STATE, names.SYSTEM], [names.ADMIN, names.APPS]
+    queues, reads, sends = [], [names.STATE, names.SYSTEM], [names.ADMIN, names.APPS, names.FROM_USERS]
     if "admin" in roles:
         reads.append(names.REJECTED)
     if "orchestrator" in roles:
@@ -41,7 +42,7 @@ def rights_of_user(roles: Collection[str]) -> Rights:
     if "agent" in roles:
         queues.append(re.escape(names.ORDERS_EXCHANGE) + r"\..+")
         reads.append(names.ORDERS_EXCHANGE)
-        sends.append(names.AGENTS)
+        sends += [names.AGENTS, names.FROM_NODES]
     write, hears = _any_of(queues, names.INPUT_EXCHANGE), _ANYTHING if queues else _NOTHING
     return Rights(_any_of(queues), write, _any_of(queues, *reads), _any_of([], *sends), hears)
 
@@ -49,7 +50,7 @@ def rights_of_user(roles: Collection[str]) -> Rights:
 def rights_of_node(node: str) -> Rights:
     queues = [re.escape(order_queue_prefix(node)) + "[0-9a-f]+"]
     write, read = _any_of(queues, names.INPUT_EXCHANGE), _any_of(queues, names.ORDERS_EXCHANGE)
-    return Rights(_any_of(queues), write, read, _any_of([], names.AGENTS), _any_of([], node))
+    return Rights(_any_of(queues), write, read, _any_of([], names.AGENTS, names.FROM_NODES), _any_of([], node))
 
 
 def _any_of(patterns: Iterable[str], *literals: str) -> str:

@@ -13,14 +13,18 @@ import structlog
 from msgspec.structs import replace
 
 from rmbus.agent import health, logs, machine
+from rmbus.agent.channels import Channels
 from rmbus.agent.runner import Runner
 from rmbus.agent.supervisor.channel import Terms
 from rmbus.agent.uplink import Uplink
 from rmbus.bus.errors import BrokerLost, BrokerRefusal
+from rmbus.bus.frames import may_send
 from rmbus.bus.link import Brokers, Link
 from rmbus.failover import Unavailable
 from rmbus.locks import take_lock
-from rmbus.messages.orders import FEATURES, LogOrder, Order, RunnerReport
+from rmbus.messages import names
+from rmbus.messages.channels import NodeFrame, ReturnFrame
+from rmbus.messages.orders import CHANNELS, FEATURES, LogOrder, Order, RunnerReport
 from rmbus.messages.replies import HeartbeatReply, Refused, Reply
 from rmbus.messages.reports import AgentIdentity, NodeMetrics
 
@@ -61,6 +65,8 @@ class Agent:
         self._trouble = "starting"
         self._refusal: Reply | None = None
         self._uplink: Uplink | None = None
+        self._channels = Channels(settings.state_dir, self._send_frame)
+        self._may_relay: bool | None = None  # Whether its account may send frames.
         self._readers: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
@@ -82,6 +88,7 @@ class Agent:
                 await asyncio.create_task(self._take_leave())
                 raise
             finally:
+                self._channels.close()
                 for task in (*tasks, *self._readers):
                     task.cancel()
                 await asyncio.wait(tasks)
@@ -109,6 +116,8 @@ class Agent:
         while True:
             link = None
             try:
+                if self._runner and not self._may_relay:
+                    await self._try_relay()
                 link = await brokers.connect(f"agent {self._node.node}", _CONNECT_SECONDS)
                 await self._report_through(link)
             except (Unavailable, BrokerRefusal, TimeoutError) as error:
@@ -121,6 +130,17 @@ class Agent:
                 if link:
                     link.abandon()
             await asyncio.sleep(0.5)
+
+    async def _try_relay(self) -> None:
+        """On a connection of its own, which a refusal ends."""
+        link = await self._settings.brokers.connect(f"agent {self._node.node}", _CONNECT_SECONDS)
+        try:
+            async with link.answering(_CONNECT_SECONDS):
+                before, self._may_relay = self._may_relay, await may_send(link, names.FROM_NODES)
+        finally:
+            link.abandon()
+        if before is None and not self._may_relay:
+            log.warning("output goes through the master until `rmbus access upgrade` gives this account the relay")
 
     async def _report_through(self, link: Link) -> None:
         link.on_loss = self._woken.set
@@ -169,7 +189,7 @@ class Agent:
             single_user=terms.only_user is not None,
             obeyed=status.obeyed,
             tasks=status.tasks,
-            features=[each for each in FEATURES if each in status.features],
+            features=[each for each in FEATURES if each in status.features and (each != CHANNELS or self._may_relay)],
         )
         if self._runner and self._runner.is_silent:
             note = "its supervisor does not answer"
@@ -197,18 +217,26 @@ class Agent:
             self._refusal = reply
             self._woken.set()
 
-    def _hear_order(self, uplink: Uplink, order: Order | LogOrder) -> None:
+    def _hear_order(self, uplink: Uplink, order: Order | LogOrder | NodeFrame) -> None:
         assert self._runner
         if isinstance(order, Order):
             self._runner.obey(order)
+        elif isinstance(order, NodeFrame):
+            if self._may_relay:
+                self._channels.hear(order)
         else:
             reader = asyncio.create_task(self._send_logs(uplink, self._runner, order))
             self._readers.add(reader)
             reader.add_done_callback(self._readers.discard)
 
     async def _send_logs(self, uplink: Uplink, runner: Runner, order: LogOrder) -> None:
-        with suppress(BrokerLost, BrokerRefusal):
-            await uplink.send(await logs.read_chunk(self._settings.state_dir, order, runner.is_live))
+        read = logs.ask_supervisor if runner.status and CHANNELS in runner.status.features else logs.read_chunk
+        with suppress(BrokerLost, BrokerRefusal, OSError, EOFError):
+            await uplink.send(await read(self._settings.state_dir, order, runner.is_live))
+
+    async def _send_frame(self, frame: ReturnFrame) -> None:
+        assert self._uplink
+        await self._uplink.send_frame(frame)
 
     async def _keep_house(self) -> None:
         pruned_at = time.monotonic()
@@ -217,7 +245,10 @@ class Agent:
             await self._check_health()
             if self._runner and self._runner.status and time.monotonic() - pruned_at > _PRUNE_SECONDS:
                 pruned_at, live = time.monotonic(), {task.id for task in self._runner.status.tasks}
-                await asyncio.to_thread(logs.prune, self._settings.state_dir, live)
+                await asyncio.to_thread(logs.prune, self._settings.state_dir, live, self._channels.is_reading)
+                if not self._may_relay:
+                    with suppress(Unavailable, BrokerRefusal):
+                        await self._try_relay()
 
     async def _check_health(self) -> None:
         note = await health.complaint(self._settings.state_dir, self._settings.health_check)

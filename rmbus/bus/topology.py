@@ -7,6 +7,7 @@ from rmbus.bus.link import Channel
 from rmbus.messages import names
 
 _MB = 2**20
+FRAME_LIFE_MS = 10_000  # By then its reader has asked again.
 
 
 def _stream(retained_mb: int, segment_mb: int) -> dict[str, Any]:
@@ -48,3 +49,11 @@ async def declare_topology(channel: Channel) -> None:
             await channel.raw.queue_declare(queue, durable=True, arguments=arguments)
         for queue, exchange, key in BINDINGS:
             await channel.raw.queue_bind(queue, exchange, key)
+
+
+async def declare_relay_queue(channel: Channel, queue: str, key: str) -> None:
+    """It goes with its connection, and drops its oldest frames when it is full."""
+    bounds: dict[str, Any] = {"x-max-length": 20_000, "x-max-length-bytes": 64 * _MB, "x-message-ttl": FRAME_LIFE_MS}
+    with translated():
+        await channel.raw.queue_declare(queue, exclusive=True, arguments=bounds)
+        await channel.raw.queue_bind(queue, names.INPUT_EXCHANGE, key)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from rmbus.access import credentials
-from rmbus.access.accounts import Account, definitions_of, node_account, user_account
+from rmbus.access.accounts import Account, definitions_of, lacking_rights, node_account, user_account
 from rmbus.access.control import Control, ControlError
 from rmbus.access.rights import ROLES
 from rmbus.bus.addresses import Address
@@ -113,6 +113,27 @@ def add_node(nodes: tuple[str, ...], **options: Any) -> None:
     if not accounts:
         raise click.UsageError("Name at least one node.")
     _make(accounts, **options)
+
+
+@access.command()
+@control_option
+@click.option("--dry-run", is_flag=True, help="Only name the accounts that lack something.")
+def upgrade(control: Control | None, dry_run: bool) -> None:
+    """Give accounts of an earlier release the rights that this one added. Passwords and roles stay as they are."""
+    control = control or Control(["rabbitmqctl"])
+    try:
+        lacking = lacking_rights(control.definitions())
+        if lacking and not dry_run:
+            control.load({"users": [], "topic_permissions": lacking})
+            if left := lacking_rights(control.definitions()):
+                raise ControlError(f"rabbitmqctl ended without changing {left[0]['user']}; see the broker's log")
+    except ControlError as error:
+        raise click.ClickException(printable(error)) from None
+    if lacking:
+        users = some_of(sorted({each["user"] for each in lacking}))
+        say(f"These lack the right to use the relay: {users}." if dry_run else f"These may now use the relay: {users}.")
+    else:
+        say("No account lacks anything.")
 
 
 def _make(

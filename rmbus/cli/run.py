@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from contextlib import aclosing
 from typing import Any
 
 import click
@@ -10,16 +11,15 @@ from rmbus.cli.calling import (
     broker_option,
     on_stop_signals,
     plain_errors,
-    run_until_stopped,
     timeout_option,
     with_client,
 )
 from rmbus.cli.output import print_json, printable, say
-from rmbus.cli.relay import Relay, copy_output
+from rmbus.cli.printer import Printer, Unprintable
 from rmbus.cli.submitting import TAKES_A_COMMAND, job_options, program_options, room_options, send
 from rmbus.client.apps import Apps
-from rmbus.client.client import Client
-from rmbus.messages.apps import AppInfo
+from rmbus.client.client import Client, RequestFailed
+from rmbus.messages.apps import AppInfo, Attempt
 
 INTERRUPTED = 130
 
@@ -35,22 +35,34 @@ def run(urls: list[str], timeout: int, **options: Any) -> None:
 
     async def attend() -> int:
         async with Client(urls, timeout=timeout) as client:
-            apps, interrupts = Apps(client), asyncio.Queue[None]()
+            apps, interrupts, printer = Apps(client), asyncio.Queue[None](), Printer()
             on_stop_signals(lambda: interrupts.put_nowait(None))
-            app_id = (await send(apps, options)).id
-            following = asyncio.create_task(follow_to_the_end(apps, app_id))
+            sending = asyncio.create_task(send(apps, options | {"attended": True}))
+            if not await _ends_first(sending, interrupts):
+                printer.say("waiting to hear whether the work was taken, so as to cancel it; Ctrl-C again leaves")
+                if not await _ends_first(sending, interrupts):
+                    return INTERRUPTED
+                interrupts.put_nowait(None)
+            app_id = sending.result().id
+            following = asyncio.create_task(_follow(apps, app_id, printer, attend=True))
             try:
                 if await _ends_first(following, interrupts):
-                    return conclude(following.result())
-                await apps.cancel(app_id)
-                say(f"rmbus: cancelled {app_id}; Ctrl-C again leaves without waiting for it to stop", err=True)
-                await _ends_first(following, interrupts)
+                    return conclude(following.result()) or printer.exit_code
+                cancelling = asyncio.create_task(_cancel(apps, app_id))
+                if await _ends_first(cancelling, interrupts):
+                    cancelling.result()
+                    printer.say(f"cancelled {app_id}; Ctrl-C again leaves without waiting for it to stop")
+                    await _ends_first(following, interrupts)
+                else:
+                    printer.say(f"{app_id} may still run; `rmbus cancel {app_id}` stops it")
+                await printer.finish_soon()
                 return INTERRUPTED
-            except BrokenPipeError:
-                await apps.cancel(app_id)
+            except (BrokenPipeError, Unprintable):
+                await _cancel(apps, app_id)
                 raise
             finally:
                 following.cancel()
+                await asyncio.gather(following, return_exceptions=True)
 
     with plain_errors():
         sys.exit(asyncio.run(attend()))
@@ -93,46 +105,69 @@ async def wait(client: Client, ids: tuple[str, ...], as_json: bool) -> None:
 @click.command()
 @click.argument("app_id", metavar="ID")
 @click.option("-f", "--follow", is_flag=True, help="Go on until the work ends.")
-@click.option("--task", type=click.IntRange(0), help="Only this task. Default: all that `rmbus show --json` lists.")
+@click.option("--task", type=click.IntRange(0), help="Only this task. Default: all.")
 @click.option("--attempt", type=click.IntRange(1), help="This attempt. Default: the latest, or with -f each.")
 @broker_option
 @timeout_option
 def logs(app_id: str, follow: bool, task: int | None, attempt: int | None, urls: list[str], timeout: int) -> None:
     """Print the output of work: its standard output and error go to yours."""
 
-    async def print_logs() -> None:
+    async def print_logs(apps: Apps, printer: Printer) -> None:
+        if follow:
+            await _follow(apps, app_id, printer, task, attempt)
+            return
+        async with aclosing(apps.output(app_id, task, attempt=attempt)) as batches:
+            await printer.print_all(batches)
+
+    async def until_interrupted() -> int:
         async with Client(urls, timeout=timeout) as client:
-            apps = Apps(client)
-            if follow and attempt is None:
-                await follow_to_the_end(apps, app_id, task)
-                return
-            started = (
-                [task] if task is not None else dict.fromkeys(each.task for each in (await apps.show(app_id)).tasks)
-            )
-            for index in started or [0]:
-                await copy_output(apps, app_id, index, attempt, follow=follow, by_line=False)
+            interrupts, printer = asyncio.Queue[None](), Printer()
+            on_stop_signals(lambda: interrupts.put_nowait(None))
+            printing = asyncio.create_task(print_logs(Apps(client), printer))
+            if await _ends_first(printing, interrupts):
+                printing.result()
+                return printer.exit_code
+            printing.cancel()
+            await asyncio.gather(printing, return_exceptions=True)
+            return printer.exit_code if follow else INTERRUPTED
 
-    run_until_stopped(print_logs())
+    with plain_errors():
+        sys.exit(asyncio.run(until_interrupted()))
 
 
-async def follow_to_the_end(apps: Apps, app_id: str, only_task: int | None = None) -> AppInfo:
+async def _follow(
+    apps: Apps, app_id: str, printer: Printer, task: int | None = None, attempt: int | None = None, attend: bool = False
+) -> AppInfo:
     """Pass on the app's output, and say why whenever nothing of it runs."""
-    code, requeued = None, set()
+    latest: AppInfo | None = None
+    code = None
+
+    def note(app: AppInfo, fresh: list[Attempt]) -> None:
+        nonlocal latest, code
+        latest = app
+        printer.by_line |= task is None and (app.counts.total > 1 or any(each.task for each in fresh))
+        if app.status == "waiting" and app.reason and app.reason.code != code:
+            printer.say(f"{app.id} is waiting. {app.reason.message}")
+            code = app.reason.code
+        for each in fresh:
+            if each.attempt > 1 and app.counts.total == 1:
+                printer.say(f"attempt {each.attempt} runs on {each.node}")
+
+    async with aclosing(
+        apps.output(app_id, task, attempt=attempt, follow=True, attend=attend, on_change=note)
+    ) as batches:
+        await printer.print_all(batches)
+    assert latest
+    return latest
+
+
+async def _cancel(apps: Apps, app_id: str) -> None:
+    """The work may have ended while its output was still on its way."""
     try:
-        async with asyncio.TaskGroup() as group:
-            relay = Relay(apps, group, only_task)
-            async for app in apps.watch(app_id, tasks=True):
-                relay.follow(app)
-                if app.status == "waiting" and app.reason and app.reason.code != code:
-                    say(f"rmbus: {app.id} is waiting. {app.reason.message}", err=True)
-                    code = app.reason.code
-                for task in app.tasks:
-                    if task.attempt > 1 and app.counts.total == 1 and task.attempt not in requeued:
-                        requeued.add(task.attempt)
-                        say(f"rmbus: attempt {task.attempt} runs on {task.node}", err=True)
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-    return app
+        await apps.cancel(app_id)
+    except RequestFailed as error:
+        if error.error != "conflict":
+            raise
 
 
 def conclude(app: AppInfo) -> int:
@@ -144,8 +179,8 @@ def conclude(app: AppInfo) -> int:
     return app.exit_code or 1
 
 
-async def _ends_first(following: asyncio.Task[AppInfo], interrupts: asyncio.Queue[None]) -> bool:
+async def _ends_first(work: asyncio.Task[Any], interrupts: asyncio.Queue[None]) -> bool:
     interrupt = asyncio.create_task(interrupts.get())
-    await asyncio.wait([following, interrupt], return_when=asyncio.FIRST_COMPLETED)
+    await asyncio.wait([work, interrupt], return_when=asyncio.FIRST_COMPLETED)
     interrupt.cancel()
-    return following.done()
+    return work.done()

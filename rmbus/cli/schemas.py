@@ -9,6 +9,7 @@ import msgspec
 
 from rmbus.config import schema as config
 from rmbus.messages import names
+from rmbus.messages.channels import Frame, NodeFrame, Pieces, Read, ReturnFrame
 from rmbus.messages.codec import ACCEPTED, AnyReply, type_name
 from rmbus.messages.events import State, SystemEvent
 from rmbus.messages.fields import Message
@@ -23,6 +24,7 @@ _WRITTEN_VALUES: dict[type, dict[str, Any]] = {
     config.Limit: {"type": "object", "additionalProperties": {"type": ["string", "number"]}},
 }
 _OUTPUTS: dict[str, type[Message]] = {names.STATE: State, names.SYSTEM: SystemEvent}
+_OF_CHANNELS = (Frame, NodeFrame, ReturnFrame, Read, Pieces)
 
 
 def generate() -> dict[str, str]:
@@ -30,6 +32,7 @@ def generate() -> dict[str, str]:
     inputs = [kind for kinds in ACCEPTED.values() for kind in kinds.values()]
     messages = {type_name(kind): kind for kind in (*inputs, *get_args(AnyReply), *_OUTPUTS.values(), Order, LogOrder)}
     documents = {f"{name}.schema.json": _schema(kind) for name, kind in messages.items()}
+    documents |= {f"{type_name(kind)}.schema.json": _schema(kind) for kind in _OF_CHANNELS}
     documents["config.schema.json"] = _schema(_as_written(config.ConfigFile))
     documents["asyncapi.json"] = _asyncapi(messages)
     documents["openapi.json"] = openapi()

@@ -35,6 +35,10 @@ program_options = option_group(
         "--env", "extra", metavar="NAME=VALUE", multiple=True, callback=pairs, help="Set a variable beside yours."
     ),
     click.option("--chdir", "folder", metavar="FOLDER", help="The absolute folder to run in. Default: this one."),
+    click.option(
+        "--output", metavar="FILE", help="Write output to this file. It may have {id} {task} {attempt} {name} {node}."
+    ),
+    click.option("--error", metavar="FILE", help="Write errors to this file. Default: where the output goes."),
     click.option("--grace", metavar="DURATION", callback=duration, help="Time from SIGTERM to SIGKILL. Default: 120s."),
     click.option("--preemptable", is_flag=True, help="Let it be stopped and requeued for fairness."),
     click.option("--reservation", metavar="ID", help="Run inside this reservation; with no size, in a whole place."),

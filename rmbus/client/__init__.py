@@ -7,6 +7,7 @@ from rmbus.client.client import Client, RequestFailed
 from rmbus.client.follower import Follower
 from rmbus.client.master import ApplicationMaster
 from rmbus.client.orchestrator import Orchestrator
+from rmbus.client.output.sources import Missing, Output
 from rmbus.client.picture import Picture
 from rmbus.messages.masters import Allocated, Completed, NodeUpdate, PreemptionNotice, ResizeError
 from rmbus.messages.reports import WorkReport as Work
@@ -19,8 +20,10 @@ __all__ = [
     "Client",
     "Completed",
     "Follower",
+    "Missing",
     "NodeUpdate",
     "Orchestrator",
+    "Output",
     "Picture",
     "PreemptionNotice",
     "RequestFailed",

@@ -6,15 +6,22 @@ import re
 import resource
 import socket
 from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
 
+from rmbus.client.channel import Channels
 from rmbus.client.client import Client, RequestFailed
+from rmbus.client.output.attempts import list_attempts
+from rmbus.client.output.following import Following, OnChange
+from rmbus.client.output.nodes import Reading
+from rmbus.client.output.so_far import read_so_far
+from rmbus.client.output.sources import Missing, Output
 from rmbus.failover import Unavailable
 from rmbus.messages import apps
-from rmbus.messages.apps import AppInfo, LimitName, LogsReply, Stream, SubmitReply
+from rmbus.messages.apps import AppInfo, Attempt, LimitName, LogsReply, Stream, SubmitReply
 from rmbus.messages.fields import WorkKind, WorkStatus
 from rmbus.messages.replies import Reply
 
@@ -121,10 +128,44 @@ class Apps:
                 break
         return app
 
+    async def attempts(self, app_id: str, task: int | None = None) -> list[Attempt]:
+        """Every attempt of its tasks, or of one, in the order that they started."""
+        return (await list_attempts(self._client, app_id, task))[0]
+
+    async def output(
+        self,
+        app_id: str,
+        task: int | None = None,
+        *,
+        attempt: int | None = None,
+        follow: bool = False,
+        attend: bool = False,
+        on_change: OnChange | None = None,
+    ) -> AsyncGenerator[list[Output | Missing], None]:
+        """All of its output, in batches: each task's latest attempt in turn or, with `follow`, all as it comes.
+
+        To `attend` is to follow as the reader that work submitted with `attended` waits for. A follower's `on_change`
+        is called with the app and its new attempts.
+        """
+        channels = Channels(self._client, app_id)
+        reading = Reading(self._client, app_id, channels, follow or attend, attend)
+        try:
+            await channels.open()
+            if reading.follow:
+                batches = Following(reading, task, attempt, on_change).parts(self.watch(app_id))
+            else:
+                batches = read_so_far(reading, task, attempt)
+            async with aclosing(batches):
+                async for batch in batches:
+                    if batch:
+                        yield batch
+        finally:
+            channels.close()
+
     async def logs(
         self, app_id: str, task: int = 0, *, stream: Stream = "stdout", attempt: int | None = None, follow: bool = False
     ) -> AsyncGenerator[LogsReply, None]:
-        """One attempt's output in pieces: all that there is or, with `follow`, all until the attempt ends."""
+        """One stream of one attempt, through the master: all that there is or, with `follow`, all until it ends."""
         offset = 0
         while True:
             request = apps.ReadLogs(app_id, task, attempt, stream, offset, _WAIT_SECONDS if follow else 0)

@@ -1,4 +1,4 @@
-"""Accounts that may do more than their roles need."""
+"""Accounts that may do more than their roles need, or less."""
 
 import re
 from collections import defaultdict
@@ -6,8 +6,10 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from rmbus.access.accounts import lacking_rights
 from rmbus.access.rights import DEFAULT_EXCHANGE
 from rmbus.bus.errors import BrokerRefusal
+from rmbus.bus.frames import may_send
 from rmbus.bus.link import Link, Properties
 from rmbus.bus.topology import EXCHANGES, QUEUES
 from rmbus.config.ranges import some_of
@@ -16,6 +18,8 @@ from rmbus.messages import names
 from rmbus.messages.accounts import node_of
 
 _NARROW = "Remake each with `rmbus access add-user NAME --replace` or `add-node`, or name a head's with --head-user."
+_NO_RELAY = "may not use the relay, so output goes through the master"
+_UPGRADE = "Run `rmbus access upgrade` as root on the broker's machine. It keeps passwords."
 _HEADS_ONLY = {
     "write": (DEFAULT_EXCHANGE, names.EVENTS_EXCHANGE, names.ORDERS_EXCHANGE, *QUEUES),
     "read": (names.JOURNAL, names.INPUT_EXCHANGE, *names.INPUT_QUEUES),
@@ -42,6 +46,8 @@ async def check_own_account(link: Link, heads: Collection[str]) -> Finding:
             writable.append(exchange or DEFAULT_EXCHANGE)
     if writable:
         return Finding("permissions", "problem", f"{user} is no head, and may write {', '.join(writable)}", _NARROW)
+    if not await may_send(link, names.FROM_USERS if node_of(user) is None else names.FROM_NODES):
+        return Finding("permissions", "warning", f"{user} {_NO_RELAY}", _UPGRADE)
     return Finding("permissions", "ok", f"{user} can't write the journal, events or orders")
 
 
@@ -62,6 +68,8 @@ def check_accounts(definitions: dict[str, Any], vhost: str, heads: Collection[st
                 found[fault].append(user)
     for fault, users in found.items():
         yield Finding("permissions", fault.level, f"{some_of(sorted(users))}: {fault.what}", fault.mend)
+    if lacking := sorted(each["user"] for each in lacking_rights(definitions) if each["vhost"] == vhost):
+        yield Finding("permissions", "warning", f"{some_of(lacking)}: {_NO_RELAY}", _UPGRADE)
     if "guest" in tags:
         message = "the user guest exists, and any program on the broker's machine can try its well-known password"
         yield Finding("permissions", "warning", message, "Run `rabbitmqctl delete_user guest`.")

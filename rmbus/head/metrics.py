@@ -38,6 +38,12 @@ class Metrics:
         self.input_delay = Gauge(
             "rmbus_input_delay_seconds", "How long the last probe took through a queue.", ["route"], registry=registry
         )
+        self.frames = Counter(
+            "rmbus_relay_frames", "Frames by direction and outcome.", ["direction", "outcome"], registry=registry
+        )
+        self.frame_bytes = Counter(
+            "rmbus_relay_bytes", "Bytes of the frames that were passed on.", ["direction"], registry=registry
+        )
         self.ready = Gauge("rmbus_ready", "1 while /readyz answers 200.", registry=registry)
         self.role = Gauge("rmbus_role", "1 for the role that the head has.", ["role"], registry=registry)
         self.term = Gauge("rmbus_term", "The newest term that the head has read.", registry=registry)
@@ -46,7 +52,10 @@ class Metrics:
             "1 if the head's file differs from the cluster's configuration.",
             registry=registry,
         )
-        for place in ("message", "plan", "checkpoint", "session"):
+        for place in ("message", "plan", "checkpoint", "session", "relay"):
             self.errors.labels(place)
+        for direction in ("to_node", "to_user"):
+            self.frames.labels(direction, "ok")
+            self.frame_bytes.labels(direction)
         for cause in ("fair_share", "priority", "defragmentation", "yielded", "vary_off", "drain"):
             self.evictions.labels(cause)

@@ -20,6 +20,7 @@ from rmbus.head.journal_reader import JournalReader
 from rmbus.head.metrics import Metrics
 from rmbus.head.publisher import Publisher, full_state_in
 from rmbus.head.reign import Reign
+from rmbus.head.relay import Relay
 from rmbus.head.settings import Settings
 from rmbus.journal.master import Committed
 from rmbus.journal.replica import Replica
@@ -48,6 +49,7 @@ class Session:
 
     _publisher: Publisher
     _states: StreamReader | None = None
+    _relaying: asyncio.Task[None]
 
     def __init__(self, parts: Parts, trusted: Link, untrusted: Link, heartbeats: Link) -> None:
         self.heard_at, self._busy_since_heard = parts.clock(), 0.0
@@ -158,6 +160,7 @@ class Session:
         while replica.committed:
             await self._release(replica.committed.popleft())
         if self._reign and self._reign.master is not replica.master:
+            self._relaying.cancel()
             self._start(self._reign.intake.close())
             if self._states:
                 self._start(self._states.close())
@@ -165,6 +168,8 @@ class Session:
         if replica.master and not self._reign:
             intake = Intake(self._untrusted, self._heartbeats, term, self.wake)
             self._reign = Reign(replica, intake, self._metrics, self._clock())
+            relay = Relay(self._settings.brokers, replica.master.manager.cluster, self._metrics, self._clock)
+            self._relaying = self._start(relay.run())
             self._states = await StreamReader.open(self._untrusted, names.STATE, "next", self.wake)
             self._announcer.take_role("master", term)
         elif replica.follows_a_master:
@@ -214,7 +219,7 @@ class Session:
         self._send_events()
         await asyncio.gather(self._publisher.flush(), self._replier.flush())
 
-    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         async def guarded() -> None:
             try:
                 await work
@@ -224,3 +229,4 @@ class Session:
         task = asyncio.create_task(guarded())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from rmbus.messages.channels import Stream as Stream
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import (
     Amounts,
@@ -35,7 +36,6 @@ Lifetime = Annotated[float, Meta(gt=0, le=MAX_LIFETIME)]
 Priority = Annotated[
     int, Meta(ge=-(2**31), lt=2**31, description="Among one user's work in a class, larger goes first.")
 ]
-Stream = Literal["stdout", "stderr"]
 LimitName = Literal["as", "core", "cpu", "data", "fsize", "nofile", "nproc", "stack"]
 Limits = Annotated[
     dict[LimitName, Annotated[int, Meta(ge=-1, le=2**63 - 1)]],
@@ -220,6 +220,13 @@ class ReadLogs(AppRequest, tag="read_logs"):
     stream: Stream = "stdout"
     offset: Count = 0
     wait: Wait = 0
+    attending: Annotated[bool, Meta(description="This is the reader that attended work waits for.")] = False
+
+
+class OpenChannel(AppRequest, tag="open_channel"):
+    """Get a permit to exchange frames with the nodes of an app's tasks."""
+
+    id: AppId
 
 
 class QueryRules(AppRequest, tag="query_rules"):
@@ -334,12 +341,23 @@ class AttemptsReply(Reply, tag="attempts_reply"):
 
 
 class LogsReply(Reply, tag="logs_reply"):
-    """`data` is base64 in JSON. It starts at `offset`, which is later than asked if older output was dropped."""
+    """`data` is base64 in JSON. It starts at `offset`, which is later than asked if older output was dropped.
+
+    `cause` says why that is, or else why the rest can't be read. `file` identifies a file that tasks may share.
+    """
 
     attempt: int
     offset: int
     data: bytes
     complete: bool
+    cause: str = ""
+    file: str = ""
+
+
+class ChannelReply(Reply, tag="channel_reply"):
+    """The permit is for its sender alone, and lasts five minutes."""
+
+    permit: str
 
 
 class RulesReply(Reply, tag="rules_reply"):

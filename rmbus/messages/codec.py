@@ -42,6 +42,7 @@ ACCEPTED = {
         apps.QueryApps,
         apps.QueryAttempts,
         apps.ReadLogs,
+        apps.OpenChannel,
         apps.QueryRules,
         *yarn.YarnQuery.__subclasses__(),
     ),
@@ -54,6 +55,7 @@ AnyReply = (
     | apps.AppsReply
     | apps.AttemptsReply
     | apps.LogsReply
+    | apps.ChannelReply
     | apps.RulesReply
     | apps.NewAppReply
     | masters.RegisterReply

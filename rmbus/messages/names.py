@@ -10,6 +10,10 @@ ORCHESTRATOR = "rmbus.orchestrator"
 AGENTS = "rmbus.agents"
 INPUT_QUEUES = (ADMIN, APPS, ORCHESTRATOR, AGENTS)
 
+# Routing keys of the input exchange. They lead to the queues of the master's relay.
+FROM_USERS = "rmbus.relay.users"
+FROM_NODES = "rmbus.relay.nodes"
+
 REJECTED = "rmbus.rejected"
 STATE = "rmbus.state"
 SYSTEM = "rmbus.system"

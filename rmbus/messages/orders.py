@@ -77,6 +77,8 @@ class LogOrder(Message, tag="log_order"):
     stream: str
     offset: int
     wait: float
+    attending: bool = False
+    ran: bool = False
 
 
 class TaskReport(Body):
@@ -109,3 +111,5 @@ class LogChunk(Message, tag="log_chunk"):
     offset: Count
     data: bytes
     complete: bool
+    cause: str = ""
+    file: str = ""

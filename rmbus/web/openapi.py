@@ -5,10 +5,11 @@ from typing import Any, get_args
 import msgspec
 
 from rmbus.messages import codec
+from rmbus.messages.apps import OpenChannel
 from rmbus.messages.orders import LogChunk
 from rmbus.version import VERSION
 
-CALLABLE = {codec.type_name(kind): kind for kind in codec.QUEUE_OF if kind is not LogChunk}
+CALLABLE = {codec.type_name(kind): kind for kind in codec.QUEUE_OF if kind not in (LogChunk, OpenChannel)}
 KEY_HEADER = "Idempotency-Key"
 KEY_PATTERN = "^[!-~]{1,200}$"
 

@@ -7,6 +7,7 @@ from rmbus.cluster.apps import App
 from rmbus.manager.apps import changes
 from rmbus.manager.apps.logs import LogRelay
 from rmbus.manager.apps.lookup import find_app, full_id
+from rmbus.manager.apps.permits import issue_permit
 from rmbus.manager.apps.submission import issue_id, largest_offer, submit
 from rmbus.manager.apps.views import app_info, attempts_page
 from rmbus.manager.recorder import Recorder
@@ -61,6 +62,10 @@ class Counter:
                 return attempts_page(find_app(self._cluster, request.id), request)
             case apps.QueryRules():
                 return self._cluster.apps.rules.preview(request.host, request.user)
+            case apps.OpenChannel():
+                app, user = self.own_app(request.id, sender), self._roles.named(sender)
+                permit = issue_permit(self._cluster.apps.secret, user, app.id, now)
+                return apps.ChannelReply(ok=True, message=f"{user} may open channels to {app.id}", permit=permit)
             case apps.ReadLogs():
                 self.logs.ask(self.own_app(request.id, sender), request, sender, ticket, now)
                 return None
