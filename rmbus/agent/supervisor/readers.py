@@ -156,7 +156,9 @@ class _Reader:
             live.hear_reader(app_id, {}, is_idle=True)
 
     def _piece(self, stream: str, cursor: Cursor, most: int, writer: OutputWriter | None, is_over: bool) -> Piece:
-        piece = Piece(cursor.task, cursor.attempt, cursor.stream, cursor.offset, size=writer.written if writer else None)
+        piece = Piece(
+            cursor.task, cursor.attempt, cursor.stream, cursor.offset, size=writer.written if writer else None
+        )
         try:
             piece.offset, piece.data, cause, is_last = self._archive.read(stream, cursor.offset, most, writer)
             piece.cause, piece.complete = cause if piece.offset > cursor.offset else "", is_last and is_over

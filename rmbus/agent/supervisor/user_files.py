@@ -41,19 +41,27 @@ def read_as_owner(files: list[FileCursor], room: int, answer: Pieces) -> socket.
             signal.alarm(_CHILD_SECONDS)
             os.closerange(3, theirs.fileno())
             os.closerange(theirs.fileno() + 1, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
-            _become(files[0].redirect.user)
-            answer.pieces += _read_all(files, room)
+            answer.pieces += _read_all(files, room) if _become(files[0].redirect.user) else map(_ownerless, files)
             if answer.pieces:
                 theirs.sendall(pack(msgspec.msgpack.encode(answer)))
         finally:
             os._exit(0)
 
 
-def _become(user: str | None) -> None:
-    if user is not None and (account := pwd.getpwnam(user)).pw_uid != os.geteuid():
-        os.initgroups(user, account.pw_gid)
-        os.setgid(account.pw_gid)
-        os.setuid(account.pw_uid)
+def _become(user: str | None) -> bool:
+    try:
+        if user is not None and (account := pwd.getpwnam(user)).pw_uid != os.geteuid():
+            os.initgroups(user, account.pw_gid)
+            os.setgid(account.pw_gid)
+            os.setuid(account.pw_uid)
+    except (KeyError, OSError):
+        return False
+    return True
+
+
+def _ownerless(file: FileCursor) -> Piece:
+    cursor, cause = file.cursor, "the node can't act as the file's owner"
+    return Piece(cursor.task, cursor.attempt, cursor.stream, cursor.offset, complete=True, cause=cause)
 
 
 def _read_all(files: list[FileCursor], room: int) -> list[Piece]:
