@@ -54,9 +54,8 @@ def bulk(site, processes):
     with start() as run:
         checksum, rate, peak = drain(run)
     assert (run.returncode, checksum) == (0, expected)
-    print(
-        f"{'Run of 1 GB, with the right checksum, MB/s':<58}{rate / 1e6:>10,.1f}   target 30    {'met' if rate >= 30e6 else 'MISSED'}"
-    )
+    show("Run of 1 GB, with the right checksum, MB/s", rate / 1e6)
+    show("The same in seconds; the target is 30 MB/s", BLOCK_BYTES * BLOCKS / rate, 33.3)
     show(
         "Growth of the journal and all else on the broker's disk, MB",
         (bytes_under(site.broker.folder / "data") - stored) / 1e6,

@@ -3,6 +3,7 @@
 from itertools import count
 
 from rmbus.cluster.apps import App, task_id
+from rmbus.cluster.attempts import Row
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.waiting import Ticket, Waiting
 from rmbus.messages.apps import LogsReply, ReadLogs
@@ -21,8 +22,11 @@ class LogRelay:
         self._chunks: dict[str, LogChunk] = {}
 
     def ask(self, app: App, request: ReadLogs, sender: str | None, ticket: Ticket, now: float) -> None:
-        node, attempt = _whereabouts(app, request)
-        if self._recorder.cluster.nodes[node].lost:
+        row = _attempt_of(app, request)
+        node, known = row.node, self._recorder.cluster.nodes.get(row.node)
+        if known is None:
+            raise Refused("not_found", f"the output was on {node}, which has been removed from the cluster")
+        if known.lost:
             raise Refused("unavailable", f"the output is on {node}, which is lost")
         token = self._new_token()
 
@@ -33,15 +37,23 @@ class LogRelay:
             del self._asked[token]
             if chunk is None:
                 return Refused("unavailable", f"the agent on {node} did not answer").reply()
-            message = f"{len(chunk.data)} bytes"
             return LogsReply(
-                ok=True, message=message, attempt=attempt, offset=chunk.offset, data=chunk.data, complete=chunk.complete
+                ok=True,
+                message=f"{len(chunk.data)} bytes",
+                attempt=row.attempt,
+                offset=chunk.offset,
+                data=chunk.data,
+                complete=chunk.complete,
+                cause=chunk.cause,
+                file=chunk.file,
             )
 
         self._waiting.add(token, sender, ticket, now + request.wait + _NODE_SECONDS, answer)
         self._asked[token] = node
-        task = task_id(app.id, request.task, attempt)
-        self._recorder.orders.append(LogOrder(node, token, task, request.stream, request.offset, request.wait))
+        task = task_id(app.id, row.task, row.attempt)
+        order = LogOrder(node, token, task, request.stream, request.offset, request.wait, request.attending)
+        order.ran = row.cause == "exited"
+        self._recorder.orders.append(order)
 
     def hear(self, chunk: LogChunk) -> Reply:
         if self._asked.get(chunk.ticket) == chunk.node:
@@ -50,15 +62,14 @@ class LogRelay:
         return Reply(ok=True, message="accepted")
 
 
-def _whereabouts(app: App, request: ReadLogs) -> tuple[str, int]:
+def _attempt_of(app: App, request: ReadLogs) -> Row:
     if app.spec.work.kind == "reservation":
         raise Refused("invalid", f"{app.id} is a reservation, which has no output; the work inside it has its own ids")
     task = app.running.get(request.task)
     if task and request.attempt in (None, task.start.turn.attempt):
-        return task.start.node, task.start.turn.attempt
-    for result in (*reversed(app.results), *app.failures):
-        if result.index == request.task and request.attempt in (None, result.attempt):
-            return result.node, result.attempt
+        return Row(request.task, task.start.turn.attempt, task.start.node)
+    if row := app.attempts.latest(request.task, request.attempt):
+        return row
     if request.task >= max(app.size, app.next_index):
         raise Refused("not_found", f"{app.id} has no task {request.task}; its tasks count from 0")
     if request.task >= app.next_index:
