@@ -1,6 +1,7 @@
 """The agent's line to its supervisor."""
 
 import asyncio
+import os
 import subprocess
 import sys
 import time
@@ -11,6 +12,7 @@ import structlog
 from msgspec.structs import replace
 
 from rmbus.agent.supervisor.channel import Status, Terms, decode_status, encode_line, socket_path
+from rmbus.messages import node_variables
 from rmbus.messages.orders import OWN_PROCESS, Order
 
 log = structlog.get_logger()
@@ -126,13 +128,14 @@ class Runner:
         raise OSError(f"the supervisor did not start; see {self._state_dir / 'supervisor.log'}")
 
     def _start_supervisor(self) -> None:
-        """It gets no environment, so it has no broker credentials to pass on."""
+        """It gets only the node's own variables, so it has no broker credentials to pass on."""
         command = [sys.executable, "-m", "rmbus.agent.supervisor", str(self._state_dir)]
         with (self._state_dir / "supervisor.log").open("ab") as output:
             self._child = subprocess.Popen(
                 command,
                 cwd=Path(__file__).parents[2],
-                env={"LANG": "C.UTF-8"},
+                env={"LANG": "C.UTF-8"}
+                | {name: os.environ[name] for name in node_variables.NAMES if name in os.environ},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -68,7 +68,7 @@ async def send(apps: Apps, options: dict[str, Any]) -> SubmitReply:
         fields["environment"] = callers_environment() | extra
     try:
         reply = await apps.submit(fields.pop("command", []), **fields)
-    except (ValueError, FileNotFoundError) as error:
+    except ValueError as error:
         raise _in_terms_of_options(str(error)) from None
     for warning in reply.warnings:
         say(f"Warning: {warning}", err=True)
