@@ -153,6 +153,9 @@ class Requests:
     def read_logs(self):
         return {"id": self._id, "task": 0, **self._some({"attempt": 1, "stream": "stderr", "offset": 1, "wait": 1})}
 
+    def open_channel(self):
+        return {"id": self._id}
+
     def query_rules(self):
         return {"host": "ci-1", "user": "alice"}
 
