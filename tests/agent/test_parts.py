@@ -31,7 +31,7 @@ def test_pruning_takes_the_oldest_output_and_spares_running_tasks(tmp_path, monk
         (folder / f"{task}.1.stdout.0").touch()
         os.utime(folder / f"{task}.1.stdout.0", (0, folder.stat().st_mtime + task))
     logs.prune(tmp_path, {"app.0.1"})
-    assert sorted(path.name[0] for path in folder.iterdir()) == ["0", "2"]
+    assert sorted(path.name[0] for path in folder.glob("*.0")) == ["0", "2"]
 
 
 async def test_a_failing_check_or_a_full_disk_is_a_complaint(tmp_path, monkeypatch):

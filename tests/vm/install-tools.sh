@@ -34,6 +34,8 @@ cp "$root"/boot/initrd.img-* "$vm/initrd"
 # Each run of the tests brings its own files on a second disk, whose `boot` script sets the machine up.
 mkdir "$root/opt/rmbus"
 echo "/dev/vdb /opt/rmbus ext4 defaults 0 0" >"$root/etc/fstab"
-ln -s /opt/rmbus/boot "$root/etc/rc.local"
+printf '#!/bin/sh\nexec /opt/rmbus/boot >/dev/console 2>&1\n' >"$root/etc/rc.local"
+chmod +x "$root/etc/rc.local"
+ln -s /dev/null "$root/etc/systemd/system/serial-getty@ttyS0.service" # It would take the console from that script.
 mke2fs -q -t ext4 -d "$root" "$vm/partial.img" 3G
 mv "$vm/partial.img" "$vm/root.img"
