@@ -121,7 +121,8 @@ def test_real_trouble_raises_its_alerts(site, prometheus):
     (site.folder / "rules").write_text("host1 nonsense")
     for _ in range(20):
         wire.ask("no_such_request")
-    expect("NodesLost", "OrchestratorSilent", "RulesFileBad", "ConfigFileDiffers", "InputRefused")
+    site.heads[1].state_dir.rename(site.folder / "moved")
+    expect("HeadProblem", "NodesLost", "OrchestratorSilent", "RulesFileBad", "ConfigFileDiffers", "InputRefused")
     site.heads[0].kill()
     expect("HeadDown", "NoBackup")
     eventually(lambda: "RmbusNoMaster" not in prometheus.firing())

@@ -24,6 +24,8 @@ def installed_here(unit):
 def test_systemd_has_no_complaint(tmp_path):
     for unit in UNITS:
         (tmp_path / unit.name).write_text(installed_here(unit))
+    (drop_ins := tmp_path / "rmbus-head.service.d").mkdir()
+    (drop_ins / "tls.conf").write_text(Path("deploy/rmbus-head-tls.conf").read_text())
     command = ["systemd-analyze", "verify", *(tmp_path / unit.name for unit in UNITS)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout + done.stderr) == (0, "")
