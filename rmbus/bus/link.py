@@ -185,6 +185,8 @@ class Brokers:
                 return Link(address, connection)
             except BaseException as error:
                 await connection.close()  # Otherwise its finalizer does, in whichever thread collects it.
+                if isinstance(error, ValueError) and not isinstance(error, OSError):  # A bad certificate is both.
+                    raise BrokerRefusal(f"a part of the address {address} can't be used: {error}") from None
                 # aiormq drops the broker's own words at this step.
                 if "Connection.OpenOk" in str(error):
                     raise BrokerRefusal(

@@ -41,6 +41,7 @@ def shell(shared_site):
         ("rmbus show $'caf\\xe9'", 1, "not UTF-8"),
         ("cp empty.toml 日本; PYTHONIOENCODING=latin-1 rmbus config check 日本", 0, "is valid"),
         ("RMBUS_BROKER=mq1 rmbus status", 2, "RMBUS_BROKER"),
+        ("RMBUS_BROKER=$RMBUS_BROKER?cadata=a rmbus status", 3, "a part of the address"),
         ("rmbus head --state-dir empty.toml/below", 1, "empty.toml/below: Not a directory"),
         ("rmbus vary off n1 --deadline 30:00", 1, "30 hours"),
         ("rmbus status --timeout 00:00:30", 0, "Master"),
