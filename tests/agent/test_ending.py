@@ -110,8 +110,10 @@ def test_a_new_supervisor_ends_what_another_left_for_its_node_and_no_more(tmp_pa
         old.start(f"{daemon('daemon')}; echo $$ > command; exec sleep 600", folder=tmp_path)
         # A task of the first release has these variables and no tag.
         marked = {"RMBUS_NODE": "n1", "RMBUS_MARK": f"0badf00d:{old.id_prefix}0009.0.1", "PATH": os.defpath}
-        script = "env -i sleep 600 & echo $! > released; wait"
-        released = stack.enter_context(subprocess.Popen(["sh", "-c", script], env=marked, cwd=tmp_path))
+        script = "(env -i sleep 600 & echo $! > released); sleep 600"
+        released = stack.enter_context(
+            subprocess.Popen(["sh", "-c", script], env=marked, cwd=tmp_path, start_new_session=True)
+        )
         stack.callback(released.kill)
         pids = {name: words_in(tmp_path / name)[0] for name in ("node", "cluster", "daemon", "command", "released")}
         if fate == "dead":

@@ -7,6 +7,10 @@ import pytest
 from rmbus.agent import health, logs, machine
 from rmbus.agent.supervisor import output
 from rmbus.agent.supervisor.cgroups import TaskGroup, delegated_group
+from rmbus.agent.supervisor.channel import Terms
+from rmbus.agent.supervisor.recipe import recipe_for
+from rmbus.agent.supervisor.spawning import Spawner
+from rmbus.messages.orders import Launch, TaskOrder
 
 
 def test_output_keeps_its_latest_segments_and_says_where_it_resumes(tmp_path, monkeypatch):
@@ -66,3 +70,20 @@ def test_a_tasks_cgroup_gets_its_size(tmp_path):
     (tmp_path / "cpu.max").touch()
     TaskGroup(tmp_path, set()).limit(256, 1.5)
     assert [(tmp_path / name).read_text() for name in ("memory.max", "cpu.max")] == [str(2**28), "150000 100000"]
+
+
+def test_a_cgroup_with_no_peak_or_no_files_at_all_can_still_be_read(tmp_path):
+    group = TaskGroup(tmp_path, set())
+    assert (group.peak_bytes(), group.out_of_memory(), group.cpu_seconds()) == (0, None, 0)
+    (tmp_path / "memory.current").write_text("4096\n")
+    assert group.peak_bytes() == 4096
+
+
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_a_failed_cgroup_join_is_named(tmp_path):
+    recipe = recipe_for(TaskOrder("app.0.1"), Launch("me", ["true"], "/", {}, 0), Terms("me", 0, False), "mark", 1)
+    recipe.group = TaskGroup(tmp_path / "gone", set())
+    recipe.group.remove()
+    spawned = Spawner().spawn(recipe)
+    assert os.waitstatus_to_exitcode(os.waitpid(spawned.pid, 0)[1]) == 126
+    assert os.read(spawned.failures, 1000) == b"can't join its cgroup: No such file or directory"

@@ -72,7 +72,7 @@ def kill_tasks_of_node(node: str, id_prefix: str) -> None:
 
 
 def _kill(is_wanted: Callable[[int], bool]) -> None:
-    """Kill these processes with their descendants, and wait briefly until they have gone."""
+    """Kill these processes, their descendants and the sessions that they lead. Wait briefly for them to go."""
     deadline = time.monotonic() + _DYING_SECONDS
     stopped: set[int] = set()
     while time.monotonic() < deadline:
@@ -82,7 +82,8 @@ def _kill(is_wanted: Callable[[int], bool]) -> None:
         while ancestor in table.by_pid:
             spared.add(ancestor)
             ancestor = table.by_pid[ancestor].parent
-        roots = [pid for pid in table.by_pid if pid not in spared and (pid in stopped or is_wanted(pid))]
+        roots = {pid for pid in table.by_pid if pid not in spared and (pid in stopped or is_wanted(pid))}
+        roots |= {each.pid for each in table.by_pid.values() if each.session in roots}
         found = {each.pid for each in table.trees(roots)} - spared
         if not found:
             return
