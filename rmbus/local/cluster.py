@@ -6,7 +6,7 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 
@@ -24,6 +24,7 @@ from rmbus.messages.reports import NodeMetrics
 
 _FORMAT = 1
 _FIRST_ANSWER_SECONDS = 60
+_Port = Annotated[int, msgspec.Meta(ge=1, le=65535)]
 
 
 class _Addresses(msgspec.Struct):
@@ -32,8 +33,8 @@ class _Addresses(msgspec.Struct):
     format: int
     user: str
     password: str
-    amqp_port: int
-    http_port: int
+    amqp_port: _Port
+    http_port: _Port
 
 
 class LocalCluster(NamedTuple):
