@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rmbus.bus.errors import BrokerLost, BrokerRefusal
 from rmbus.bus.link import Channel, Delivery, Link
-from rmbus.head.turns import Turns
+from rmbus.head.fair_queue import FairQueue
 from rmbus.messages import names
 
 # Reports may be large, and heartbeats are many.
@@ -25,7 +25,7 @@ class Intake:
 
     def __init__(self, link: Link, heartbeats: Link, term: int, wake: Callable[[], object]) -> None:
         self._wake = wake
-        self.arrived: Turns[Input] = Turns(_PREFETCH, rationed=names.APPS)
+        self.arrived: FairQueue[Input] = FairQueue(_PREFETCH, rationed=names.APPS)
         self._channels: list[Channel] = []
         links = dict.fromkeys(_PREFETCH, link) | {names.AGENTS: heartbeats}
         self._opening = asyncio.gather(*(self._consume(links[queue], queue, term) for queue in links))

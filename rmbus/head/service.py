@@ -17,8 +17,8 @@ from rmbus.config.parse import parse_config
 from rmbus.failover import Unavailable
 from rmbus.head.announcer import Announcer
 from rmbus.head.checkpoints import Checkpoints
-from rmbus.head.desk import Outcome
 from rmbus.head.gauges import ClusterGauges
+from rmbus.head.handler import Handled
 from rmbus.head.metrics import Metrics
 from rmbus.head.problems import Problems
 from rmbus.head.session import Parts, Session
@@ -50,7 +50,7 @@ class Head:
         self._clock = Clock()
         self._metrics = Metrics()
         self._problems = Problems(self._metrics.registry)
-        self._replica: Replica[Outcome] | None = None
+        self._replica: Replica[Handled] | None = None
         self._session: Session | None = None
         self._trouble = ""  # Why the last connection failed, until the head is ready again.
         self._compared: tuple[str, str] | None = None
@@ -171,7 +171,7 @@ class Head:
             lambda: self._replica.history.position.term if self._replica and self._replica.history else 0
         )
 
-    def _compare_config_file(self, replica: Replica[Outcome]) -> None:
+    def _compare_config_file(self, replica: Replica[Handled]) -> None:
         """The file seeds a new cluster and nothing more, which would surprise anyone who edits it and restarts."""
         path, cluster = self._settings.config_file, replica.cluster
         if path is None or cluster is None:

@@ -13,13 +13,13 @@ from rmbus.bus.streams import StreamReader, offset_of
 from rmbus.bus.topology import declare_topology
 from rmbus.cluster.facts import Evicted, Granted
 from rmbus.head.announcer import Announcer
-from rmbus.head.desk import Outcome
 from rmbus.head.envelopes import answer, set_aside
+from rmbus.head.handler import Handled
 from rmbus.head.intake import Input, Intake, acknowledge
 from rmbus.head.journal_reader import JournalReader
+from rmbus.head.master_loop import MasterLoop
 from rmbus.head.metrics import Metrics
 from rmbus.head.publisher import Publisher, full_state_in
-from rmbus.head.reign import Reign
 from rmbus.head.relay import Relay
 from rmbus.head.settings import Settings
 from rmbus.journal.master import Committed
@@ -38,7 +38,7 @@ class Parts(NamedTuple):
     """What outlives a connection."""
 
     settings: Settings
-    replica: Replica[Outcome]
+    replica: Replica[Handled]
     announcer: Announcer
     metrics: Metrics
     clock: Callable[[], float]
@@ -61,7 +61,7 @@ class Session:
         heads = {self._settings.brokers.user, *self._settings.config.access.heads}
         self._journal = JournalReader(trusted, heads, self.wake)
         self._replier = Replier(self._settings.brokers)
-        self._reign: Reign | None = None
+        self._master_loop: MasterLoop | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 
     def wake(self) -> None:
@@ -106,7 +106,7 @@ class Session:
             """Nothing else would notice that a queue that no head consumes, or a binding, has been deleted."""
             while True:
                 await asyncio.sleep(_REDECLARE_SECONDS)
-                if self._reign:
+                if self._master_loop:
                     await declare_topology(channel)
 
         self._start(keep_declared())
@@ -123,9 +123,9 @@ class Session:
         if self._clock() - self.heard_at - self._busy_since_heard > _SILENT_AFTER:
             raise BrokerLost(f"the journal has been silent for {_SILENT_AFTER} s; the broker may have an alarm")
         with self._working():
-            if self._reign:
-                await self._answer_state_queries(self._reign)
-                await self._reign.work(self._publisher, self._replier, self._clock)
+            if self._master_loop:
+                await self._answer_state_queries(self._master_loop)
+                await self._master_loop.work(self._publisher, self._replier, self._clock)
             replica.tick(self._clock())
         for body in replica.outbox:
             self._publisher.journal(body)
@@ -146,7 +146,7 @@ class Session:
 
     async def _rest(self, loop: asyncio.AbstractEventLoop) -> None:
         """Even a busy head lets the loop turn a few times, which is what a scrape or a delivery needs."""
-        busy = self._reign is not None and self._reign.is_busy(self._clock())
+        busy = self._master_loop is not None and self._master_loop.is_busy(self._clock())
         timer = loop.call_later(0.002 if busy else _TICK, self.wake)
         await self._woken.wait()
         self._woken.clear()
@@ -159,15 +159,15 @@ class Session:
             self._announcer.boot(term)
         while replica.committed:
             await self._release(replica.committed.popleft())
-        if self._reign and self._reign.master is not replica.master:
+        if self._master_loop and self._master_loop.master is not replica.master:
             self._relaying.cancel()
-            self._start(self._reign.intake.close())
+            self._start(self._master_loop.intake.close())
             if self._states:
                 self._start(self._states.close())
-            self._reign = self._states = None
-        if replica.master and not self._reign:
+            self._master_loop = self._states = None
+        if replica.master and not self._master_loop:
             intake = Intake(self._untrusted, self._heartbeats, term, self.wake)
-            self._reign = Reign(replica, intake, self._metrics, self._clock())
+            self._master_loop = MasterLoop(replica, intake, self._metrics, self._clock())
             relay = Relay(self._settings.brokers, replica.master.manager.cluster, self._metrics, self._clock)
             self._relaying = self._start(relay.run())
             self._states = await StreamReader.open(self._untrusted, names.STATE, "next", self.wake)
@@ -175,7 +175,7 @@ class Session:
         elif replica.follows_a_master:
             self._announcer.take_role("backup", term)
 
-    async def _release(self, committed: Committed[Outcome]) -> None:
+    async def _release(self, committed: Committed[Handled]) -> None:
         self._metrics.commit.observe(self._clock() - committed.sealed_at)
         for order in committed.batch.orders:
             self._publisher.order(order, self._replica.history.log if self._replica.history else "")
@@ -195,16 +195,16 @@ class Session:
                 answer(self._replier, message, reply)
                 if not understood:
                     set_aside(self._replier, message, reply)
-        await acknowledge(outcome.input for outcome in committed.held)
+        await acknowledge(handled.input for handled in committed.held)
 
-    async def _answer_state_queries(self, reign: Reign) -> None:
+    async def _answer_state_queries(self, master_loop: MasterLoop) -> None:
         """Only by reading the state stream can a master learn where a full state lies in it."""
         assert self._states
         while self._states.arrived:
             delivery = self._states.take()
-            reign.heard_at[names.STATE] = self._clock()
+            master_loop.heard_at[names.STATE] = self._clock()
             if full := full_state_in(delivery.header.properties.message_id):
-                for message, reply, _ in reign.desk.note_full_state(offset_of(delivery), *full):
+                for message, reply, _ in master_loop.handler.note_full_state(offset_of(delivery), *full):
                     assert reply
                     answer(self._replier, message, reply)
         await self._states.acknowledge()

@@ -9,7 +9,7 @@ _T = TypeVar("_T")
 _BURST_SECONDS = 0.1
 
 
-class Turns(Generic[_T]):
+class FairQueue(Generic[_T]):
     """The queue that has had the least time goes next, so costly messages on one don't slow cheap ones on another.
 
     The others may seem empty only because the head has had no time to read its socket. So the `rationed` queue gets

@@ -28,16 +28,16 @@ _RESEND_IGNORED_FOR = 1.5
 _REFUSALS_LOGGED_A_SECOND = 20
 
 
-class Outcome(NamedTuple):
+class Handled(NamedTuple):
     input: Input
     reply: Reply | None = None
     understood: bool = True
 
 
-class Desk:
+class InputHandler:
     """Lives for one term."""
 
-    def __init__(self, replica: Replica[Outcome], master: Master[Outcome], metrics: Metrics) -> None:
+    def __init__(self, replica: Replica[Handled], master: Master[Handled], metrics: Metrics) -> None:
         self._replica = replica
         self._master = master
         self._metrics = metrics
@@ -59,31 +59,31 @@ class Desk:
             if probe and probe[0] == self._master.position.term:
                 self._master.manager.hear_probe(message.queue, probe[1])
                 self._metrics.input_delay.labels(message.queue.removeprefix("rmbus.")).set(now - probe[1])
-            self._master.hold(Outcome(message), awaited=False)
+            self._master.hold(Handled(message), awaited=False)
         elif self._crossed_its_reply(message, now):
-            self._master.hold(Outcome(message), awaited=False)
+            self._master.hold(Handled(message), awaited=False)
         else:
             awaited = bool(properties.reply_to) and message.queue != names.AGENTS
             self._master.hold(self._handle(message, now), awaited=awaited)
 
-    def note_full_state(self, offset: int, term: int, seq: int) -> list[Outcome]:
+    def note_full_state(self, offset: int, term: int, seq: int) -> list[Handled]:
         """A full state has turned up in the stream. Returns the answers that were waiting for it."""
         if term != self._master.position.term:
             return []
         reply = self._full_state = StateReply(
             ok=True, message=f"read from offset {offset}", offset=offset, term=term, seq=seq
         )
-        answered = [Outcome(message, reply) for message, after in self._awaiting_full_state if after < seq]
+        answered = [Handled(message, reply) for message, after in self._awaiting_full_state if after < seq]
         self._awaiting_full_state = [waiting for waiting in self._awaiting_full_state if waiting[1] >= seq]
         return answered
 
-    def _handle(self, message: Input, now: float) -> Outcome:
+    def _handle(self, message: Input, now: float) -> Handled:
         properties = message.delivery.header.properties
         try:
             decoded = open_envelope(message)
         except Refused as refusal:
             self._account(message, None, refusal.reply(), now)
-            return Outcome(message, refusal.reply(), understood=False)
+            return Handled(message, refusal.reply(), understood=False)
         reply: Reply | None
         match decoded.message:
             case requests.QueryHeads():
@@ -101,7 +101,7 @@ class Desk:
         for warning in reply.warnings if isinstance(reply, SubmitReply) else ():
             log.warning(warning, request_id=properties.message_id)
         self._account(message, decoded.message, reply, now)
-        return Outcome(message, reply)
+        return Handled(message, reply)
 
     def _is_heads(self, user: str | None) -> bool:
         return user == self._replica.me.user or user in self._master.manager.cluster.config.access.heads

@@ -8,8 +8,8 @@ import structlog
 
 from rmbus.bus.errors import BrokerLost
 from rmbus.bus.replier import Replier
-from rmbus.head.desk import Desk, Outcome
 from rmbus.head.envelopes import answer, set_aside
+from rmbus.head.handler import Handled, InputHandler
 from rmbus.head.intake import Input, Intake
 from rmbus.head.metrics import Metrics
 from rmbus.head.publisher import Publisher
@@ -27,11 +27,11 @@ _DEAF_AFTER = 10
 _LONGEST_BACKOFF = 30
 
 
-class Reign:
-    def __init__(self, replica: Replica[Outcome], intake: Intake, metrics: Metrics, now: float) -> None:
+class MasterLoop:
+    def __init__(self, replica: Replica[Handled], intake: Intake, metrics: Metrics, now: float) -> None:
         assert replica.master
-        self.master: Master[Outcome] = replica.master
-        self.desk = Desk(replica, self.master, metrics)
+        self.master: Master[Handled] = replica.master
+        self.handler = InputHandler(replica, self.master, metrics)
         self.intake = intake
         self.heard_at = dict.fromkeys((*_PROBED, names.STATE), now)
         self._replica = replica
@@ -52,7 +52,7 @@ class Reign:
             if message.queue in _PROBED:
                 self.heard_at[message.queue] = now
             try:
-                self.desk.take(message, now)
+                self.handler.take(message, now)
             except Exception:
                 await self._recover_from(message, replier)
                 return

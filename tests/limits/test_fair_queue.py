@@ -1,6 +1,6 @@
 import pytest
 
-from rmbus.head.turns import Turns
+from rmbus.head.fair_queue import FairQueue
 
 COST = {"apps": 0.2, "admin": 0.2, "agents": 0.001}
 
@@ -23,14 +23,14 @@ def filled(turns, *queues):
 
 
 def test_queues_get_equal_time_however_costly_their_messages():
-    assert shares(filled(Turns(COST, "apps"), *COST), 0, 10) == dict.fromkeys(COST, 1 / 3)
+    assert shares(filled(FairQueue(COST, "apps"), *COST), 0, 10) == dict.fromkeys(COST, 1 / 3)
 
 
 def test_the_rationed_queue_leaves_half_of_the_time():
-    assert shares(filled(Turns(COST, "apps"), "apps"), 0, 10) == {"apps": 0.5, "admin": 0, "agents": 0}
+    assert shares(filled(FairQueue(COST, "apps"), "apps"), 0, 10) == {"apps": 0.5, "admin": 0, "agents": 0}
 
 
 def test_an_idle_queue_saves_up_no_time():
-    turns = filled(Turns(COST, "apps"), "agents")
+    turns = filled(FairQueue(COST, "apps"), "agents")
     shares(turns, 0, 10)
     assert shares(filled(turns, "admin"), 10, 10) == {"apps": 0, "admin": 0.5, "agents": 0.5}
