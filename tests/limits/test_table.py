@@ -11,7 +11,7 @@ from rmbus.bus.topology import QUEUES
 from rmbus.cluster import apps, cluster
 from rmbus.config import errors, parse, patterns, ranges, rules
 from rmbus.config.ducc import source
-from rmbus.head import desk, intake
+from rmbus.head import handler, intake
 from rmbus.manager import admin, agents, orchestrators, vary, waiting, work_specs
 from rmbus.manager.apps import avoidance, bounds
 from rmbus.manager.masters import asks
@@ -33,7 +33,7 @@ ROWS = {
     "Kept in `rmbus.state`": [QUEUES[stream][SIZE] for stream in (names.STATE, names.SYSTEM, names.JOURNAL)],
     "Messages taken": [intake._PREFETCH[names.APPS], intake._PREFETCH[names.AGENTS]],
     "Replies on their way": [replier._MOST_PENDING],
-    "Refusals logged": [desk._REFUSALS_LOGGED_A_SECOND],
+    "Refusals logged": [handler._REFUSALS_LOGGED_A_SECOND],
     "Nodes; orchestrators": [agents.MAX_NODES, orchestrators.MAX_ORCHESTRATORS],
     "Live work": [cluster.MAX_LIVE_WORK],
     "Processes or tasks": [reports.MAX_PROCESSES, reports.MAX_GANG],
