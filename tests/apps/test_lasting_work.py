@@ -49,6 +49,15 @@ def test_a_reservation_of_a_whole_node_expires_and_ends_its_work_first():
     assert farm.running(outside)
 
 
+def test_a_reservation_that_nothing_uses_expires():
+    farm = Farm(nodes=1)
+    held = farm.reserve(time_limit=60)
+    farm.live_through(59)
+    assert farm.app(held).status == "running"
+    farm.live_through(2)
+    assert (farm.app(held).status, farm.app(held).reason.code) == ("succeeded", "expired")
+
+
 def test_a_drain_moves_a_reservation_with_the_work_inside():
     farm = Farm()
     held = farm.reserve()

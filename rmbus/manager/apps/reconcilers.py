@@ -87,6 +87,7 @@ def reconcile_gang(step: Step, app: App) -> Need:
 def reconcile_reservation(step: Step, app: App) -> Need:
     if app.idle and app.started is None:
         step.recorder.record(replace(progress_of(app), started=step.now))
+        step.recorder.touch_app(app)  # Its time limit runs from now, and the next step sets the alarm for that.
     for guest in app.guests:
         if len(guest.running) + guest.succeeded + guest.failed < guest.size:
             step.recorder.touch_app(guest)
