@@ -8,7 +8,6 @@ from rmbus.journal.payloads import Identity
 from rmbus.journal.replica import FellBehind, Replica
 from tests.faults.stream import PREFETCH, Connection
 
-CONFIG = "[timing]\ninit_stability = 0\n"
 USER = "head"
 SILENT_AFTER = 5
 
@@ -88,7 +87,7 @@ class Head:
         if self.replica is None:
             me = Identity(self.name, f"{self.world.heads.index(self)}.{next(self._starts)}", self.now, USER)
             history = self.checkpoint and from_archive(self.checkpoint)
-            self.replica = Replica(me, history, CONFIG, lambda: CONFIG, self.world.snapshots)
+            self.replica = Replica(me, history, self.world.config, lambda: self.world.config, self.world.snapshots)
         self.connection, self._heard_at = Connection(self.world.stream), self.world.now
         self.replica.connect()
         self._publish()

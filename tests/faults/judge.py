@@ -26,8 +26,8 @@ class Reign:
     term: int
     start: int
     end: int
-    inherited: set
-    room: dict  # The node and size of each allocation, as a follower of the states knows them.
+    inherited: set = field(default_factory=set)
+    room: dict = field(default_factory=dict)  # The node and size of each allocation, as the states gave them.
     effects: set = field(default_factory=set)
 
     def __str__(self):
@@ -38,9 +38,34 @@ def requests_in(history):
     return set(history.build().answers.get(USER, ()))
 
 
-class Judge:
-    def __init__(self, stream):
+class MasterJudge:
+    """Checks only that one master commits at a time."""
+
+    def __init__(self):
         self.reigns = []
+
+    def see_takeover(self, head, serial, term, cluster):
+        reign = Reign(head, term, serial, serial)
+        self.reigns.append(reign)
+        self._check_sole_master(reign)
+        return reign
+
+    def see_commit(self, reign, serial, committed):
+        reign.end = serial
+        self._check_sole_master(reign)
+
+    def see_history_replaced(self, head, old, new):
+        pass
+
+    def _check_sole_master(self, reign):
+        for other in self.reigns:
+            if other is not reign and other.start <= reign.end and reign.start <= other.end:
+                raise Violation(f"two masters committed: {reign} and {other}")
+
+
+class Judge(MasterJudge):
+    def __init__(self, stream):
+        super().__init__()
         self.acknowledged = set()
         self._stream = stream
         self._recorded_at = defaultdict(list)  # The serials that vouch for each request or allocation.
@@ -53,17 +78,15 @@ class Judge:
 
     def see_takeover(self, head, serial, term, cluster):
         room = {name: (each.node.name, each.grant.size.amounts()) for name, each in cluster.allocations.items()}
-        reign = Reign(head, term, serial, serial, {*cluster.answers.get(USER, ()), *room}, room)
+        reign = super().see_takeover(head, serial, term, cluster)
+        reign.inherited, reign.room = {*cluster.answers.get(USER, ()), *room}, room
         self._work_of.update((name, each.work.key[1]) for name, each in cluster.allocations.items())
-        self.reigns.append(reign)
-        self._check_sole_master(reign)
         for name in reign.inherited:
             self._recorded_at[name].append(serial)
         return reign
 
     def see_commit(self, reign, serial, committed):
-        reign.end = serial
-        self._check_sole_master(reign)
+        super().see_commit(reign, serial, committed)
         for fact in committed.batch.facts:
             if isinstance(fact, NodeVaried):
                 request = fact.withdrawal.reason
@@ -89,11 +112,6 @@ class Judge:
                 if name not in reign.inherited and reign.start < ended_at:
                     held = any(self._stream.held(serial, reign.start) for serial in serials)
                     require(not held, f"{reign} began without {name}, which the journal held")
-
-    def _check_sole_master(self, reign):
-        for other in self.reigns:
-            if other is not reign and other.start <= reign.end and reign.start <= other.end:
-                raise Violation(f"two masters committed: {reign} and {other}")
 
     def _see_state(self, reign, serial, state):
         granted = {grant.id: (grant.node, grant.resources) for work in state.work for grant in work.granted}

@@ -15,6 +15,7 @@ class World:
     def __init__(self, names="", seed=0, snapshots=None):
         self.random = Random(seed)
         self.now = 1_800_000_000.0
+        self.config = "[timing]\ninit_stability = 0\n"
         self.snapshots = snapshots or SnapshotPolicy()
         self.stream = Stream()
         self.wire = Wire(self.stream, self.random)
