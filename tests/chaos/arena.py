@@ -12,21 +12,26 @@ from rmbus.client import Client
 from rmbus.messages.replies import StateReply
 from rmbus.messages.requests import QueryState
 from tests.chaos.checker import Checker
-from tests.chaos.load import Load, insist
+from tests.chaos.load import NODES, Load, insist
+from tests.chaos.submitted import SubmittedWork
 from tests.support.processes import HeadProcess
 
 _RECOVERY_SECONDS = 180
+_LOST_AFTER, _LOST_GRACE = 30, 2
 
 
 class Arena:
-    def __init__(self, nodes, folder, seed, *, heads=3, lease=2):
+    def __init__(self, nodes, folder, seed, *, heads=3, lease=2, agents=3):
         self.nodes, self.lease, self.random = nodes, lease, Random(seed)
         self.next_node = cycle(nodes).__next__
         self.urls = [node.url("head") for node in nodes]
         config = f'[timing]\nlease = "{lease}s"\ninit_stability = 0\n'
+        config += f'heartbeat = "1s"\nnode_stability = {_LOST_AFTER}\nlost_grace = "{_LOST_GRACE}s"\n'
+        self.seconds_to_requeue = _LOST_AFTER + _LOST_GRACE
         self.heads = {f"h{n}": HeadProcess(self.urls, folder, f"h{n}", config) for n in range(1, heads + 1)}
         self.load = Load(self.urls, config, Random(seed))
-        self.checker = Checker(self.load.may_end)
+        self.checker = Checker(self.load.may_end, NODES)
+        self.submitted = SubmittedWork(self.urls, folder, agents)
         self.client = Client(self.urls)
         self.outages = defaultdict(list)
 
@@ -36,6 +41,7 @@ class Arena:
             async with self.client, asyncio.TaskGroup() as tasks:
                 await insist(self.client.heads)
                 loading = tasks.create_task(self.load.run())
+                submitting = tasks.create_task(self.submitted.run())
                 await self._settle()
                 for number, fault in enumerate(faults, 1):
                     await asyncio.sleep(self.random.random() / 2)
@@ -44,7 +50,9 @@ class Arena:
                         await self._settle()
                     report(f"{number:>3} {fault.__name__:<20} working after {seconds:4.1f} s")
                 loading.cancel()
+                await self.submitted.finish(submitting)
         finally:
+            await self.submitted.close()
             for head in self.heads.values():
                 head.kill()
 
@@ -71,6 +79,7 @@ class Arena:
     async def _settle(self):
         await asyncio.gather(*(asyncio.to_thread(head.wait_until_ready, 120) for head in self.heads.values()))
         await self.progress()
+        await self.submitted.journal.catch_up()
         load, checker = self.load, self.checker
         async with load.changing:
             await load.repeat_old_commands(self.client)

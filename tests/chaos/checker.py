@@ -10,14 +10,17 @@ _ASKED_FOR = ("ended", "evicted", "finished")
 
 
 class Checker:
-    """`may_end(work, allocation)` says whether the orchestrator has given an allocation up."""
+    """`may_end(work, allocation)` says whether the orchestrator has given an allocation up.
 
-    def __init__(self, may_end):
+    It judges the orchestrator's work, which has `node_names` to itself. Submitted work has a checker of its own.
+    """
+
+    def __init__(self, may_end, node_names):
         self.states = 0
         self.grants = {}  # Every allocation that was ever seen: its work, node and megabytes.
         self.nodes, self.work = {}, set()
         self.position = (0, 0)
-        self._may_end = may_end
+        self._may_end, self._node_names = may_end, node_names
         self._live = set()
         self._in_step = False
         self._next_offset = 0
@@ -46,6 +49,8 @@ class Checker:
 
     def check(self, state):
         assert state["parts"] == 1, "the load is too large for this checker"
+        state["nodes"] = [node for node in state["nodes"] if node["name"] in self._node_names]
+        state["work"] = [work for work in state["work"] if work["owner"] != "rmbus"]
         term, seq = state["term"], state["seq"]
         if term < self.position[0]:
             return self._check_late(state)

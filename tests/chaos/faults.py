@@ -66,7 +66,9 @@ async def restart_broker(arena):
 
 async def wipe_broker(arena):
     await arena.read_stream()
+    await arena.submitted.journal.catch_up()
     wipe_nodes(arena.nodes)
+    arena.submitted.journal.start_again()
     arena.checker.start_again()
     # A queue has replicas only on the nodes that had joined when it was declared, so the heads must wait for all.
     with ExitStack() as stack:
@@ -77,7 +79,9 @@ async def wipe_broker(arena):
 
 
 async def delete_journal(arena):
+    await arena.submitted.journal.catch_up()
     await asyncio.to_thread(delete_queues, arena.nodes[0], ["rmbus.journal"])
+    arena.submitted.journal.start_again()
     return await arena.progress()
 
 

@@ -75,7 +75,7 @@ class Load:
         for number in count():
             live.append(f"job{number}")
             size = {"memory_mb": random.choice((4096, 8192, 16384))}
-            orchestrator.want(Work(live[-1], f"user{random.randrange(4)}", size, random.randint(1, 20)))
+            orchestrator.want(Work(live[-1], f"user{random.randrange(4)}", size, random.randint(1, 20), nodes=NODES))
             if len(live) > _LIVE_JOBS:
                 self._given_up.add(live[0])
                 orchestrator.finish(live.popleft())

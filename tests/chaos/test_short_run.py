@@ -2,14 +2,16 @@
 
 import pytest
 
-from tests.chaos import faults
+from tests.chaos import faults, node_faults
 from tests.chaos.arena import Arena
 from tests.chaos.checker import Checker
 
 
 async def test_nothing_is_lost_or_granted_twice(site):
-    arena = Arena([site.broker], site.folder, seed=1, heads=2, lease=1)
-    await arena.endure([faults.kill_master, faults.freeze_master, faults.stall_broker, faults.delete_journal])
+    arena = Arena([site.broker], site.folder, seed=1, heads=2, lease=1, agents=2)
+    of_heads = [faults.kill_master, faults.freeze_master, faults.stall_broker, faults.delete_journal]
+    await arena.endure([node_faults.kill_agent, node_faults.kill_supervisor, *of_heads])
+    assert any(each.cause == "node_restarted" for each in arena.submitted.checker.attempts.values())
     assert len(arena.checker.grants) > 50
 
 
@@ -18,7 +20,7 @@ def state(term, seq, *grants, full=False):
     return {
         **{"term": term, "seq": seq, "previous": seq - 1, "full": full, "parts": 1},
         "nodes": [{"name": "n1", "status": "online", "capacity": {"memory_mb": 2}}],
-        "work": [{"id": "a", "status": "running", "granted": granted, "ended": []}],
+        "work": [{"id": "a", "owner": "main", "status": "running", "granted": granted, "ended": []}],
     }
 
 
@@ -33,7 +35,7 @@ def state(term, seq, *grants, full=False):
     ],
 )
 def test_the_checker_catches(later, verdict):
-    checker = Checker(may_end=lambda *_: False)
+    checker = Checker(may_end=lambda *_: False, node_names=["n1"])
     checker.check(state(1, 1, "x", full=True))
     with pytest.raises(AssertionError, match=verdict):
         for each in later:
