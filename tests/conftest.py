@@ -3,8 +3,17 @@ import inspect
 
 import pytest
 
+from rmbus.scheduler import Scheduler
 from tests.support.brokers import private_broker
 from tests.support.site import Site
+
+Scheduler.validate = True
+
+
+@pytest.fixture
+def unvalidated(monkeypatch):
+    """For tests of cost and of large clusters."""
+    monkeypatch.setattr(Scheduler, "validate", False)
 
 
 @pytest.fixture(scope="session")

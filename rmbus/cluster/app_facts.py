@@ -53,6 +53,7 @@ class AppSpec(Stored, frozen=True):
     app_type: str = "rmbus"
     expires: float | None = None
     master: MasterSpec | None = None
+    moved_by: str | None = None  # The admin who put it into its class, which its owner then can't change.
 
 
 class Turn(Stored, frozen=True):

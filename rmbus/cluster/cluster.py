@@ -29,6 +29,10 @@ class Changes:
     work: dict[Work, None] = field(default_factory=dict)
 
 
+class Overcommit(Exception):
+    """A grant does not fit its node."""
+
+
 class Cluster:
     def __init__(self) -> None:
         self.config = parse_config("")
@@ -47,7 +51,17 @@ class Cluster:
         self.quarantined: dict[str, Node] = {}
         self.orphans: dict[WorkKey, Work] = {}
         self.changes: Changes | None = None
-        self._arrivals = 0
+        self.arrivals = 0
+
+    def check(self, fact: Fact) -> None:
+        """A master calls this before it applies a fact, so that a mistake of its own is never journaled.
+
+        What has been journaled is not checked again: a node may have shrunk since, and a snapshot comes in any order.
+        """
+        if not isinstance(fact, facts.Granted):
+            self.apps.check(fact)
+        elif not (node := self.nodes[fact.node]).free.holds(fact.size) or (fact.whole_node and node.allocations):
+            raise Overcommit(f"{fact.size} was about to be granted on {fact.node}, which has {node.free} free")
 
     def apply(self, fact: Fact) -> None:
         match fact:
@@ -162,8 +176,8 @@ class Cluster:
     def _describe_work(self, fact: facts.WorkDescribed) -> None:
         work, spec = self.work.get(fact.work), _with_its_app(fact)
         if work is None:
-            self._arrivals += 1
-            work = self.work[fact.work] = Work(fact.work, spec, self._arrivals, fact.time)
+            self.arrivals += 1
+            work = self.work[fact.work] = Work(fact.work, spec, self.arrivals, fact.time)
             if app := self.app_of(work):
                 app.work_ids[fact.work[1]] = None
             self.work_by_owner.setdefault(fact.work[0], {})[fact.work[1]] = work

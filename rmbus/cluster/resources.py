@@ -76,12 +76,16 @@ class Resources(Struct, frozen=True, order=True, array_like=True, cache_hash=Tru
         other = tuple(entry for entry in self.other if entry[1] > 0)
         return Resources(other, max(self.gpu, 0), max(self.memory_mb, 0), max(self.millicpu, 0))
 
-    def within(self, limit: Amounts | None) -> bool:
-        """Whether no resource that `limit` names goes past it."""
-        if limit is None:
-            return True
-        own = self.counts()
-        return all(own.get(name, 0) <= _count(name, most) for name, most in limit.items())
+    def may_grow(self, more: "Resources", limit: Amounts) -> bool:
+        """Whether `more` takes no resource past the limit. One that it doesn't use is no obstacle."""
+        own, added = self.counts(), more.counts()
+        return all(own.get(name, 0) + added[name] <= _count(name, limit[name]) for name in limit.keys() & added.keys())
+
+    def least(self, other: "Resources") -> "Resources":
+        """The smaller of each resource. Counted ones are left out."""
+        return Resources(
+            (), min(self.gpu, other.gpu), min(self.memory_mb, other.memory_mb), min(self.millicpu, other.millicpu)
+        )
 
     def rounded_up(self, quantum_mb: int) -> "Resources":
         spare = -self.memory_mb % quantum_mb

@@ -22,7 +22,7 @@ from rmbus.messages.events import State
 from rmbus.messages.orders import LogChunk, LogOrder, Order
 from rmbus.messages.replies import Refused, Reply
 from rmbus.messages.reports import NodeMetrics, OrchestratorState
-from rmbus.scheduler.scheduler import Scheduler
+from rmbus.scheduler import Scheduler
 
 
 class Batch(NamedTuple):

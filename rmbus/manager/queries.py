@@ -11,22 +11,20 @@ from rmbus.messages.apps import APPS_OWNER
 from rmbus.messages.fields import moment
 from rmbus.messages.replies import ExplainReply, LoadReply, NodeOccupancy, OccupancyReply, Occupant, Refused, VariedOff
 from rmbus.messages.requests import Explain, QueryOccupancy
-from rmbus.scheduler.explain import explain
-from rmbus.scheduler.load import class_loads, pool_loads
-from rmbus.scheduler.scheduler import Scheduler
+from rmbus.scheduler import Scheduler
 
 _ALLOCATIONS_ON_A_PAGE = 20_000
 
 
 def load(cluster: Cluster, scheduler: Scheduler, now: float) -> LoadReply:
-    ledger = scheduler.catch_up(now)
+    classes, pools = scheduler.load(now)
     return LoadReply(
         ok=True,
         message=f"nodes: {len(cluster.nodes)}, work: {len(cluster.work)}, allocations: {len(cluster.allocations)}",
         ready=cluster.open,
         quantum_mb=int(cluster.config.scheduler.quantum),
-        classes=class_loads(ledger),
-        pools=pool_loads(ledger),
+        classes=classes,
+        pools=pools,
     )
 
 
@@ -56,18 +54,16 @@ def occupancy(recorder: Recorder, request: QueryOccupancy) -> OccupancyReply:
 
 
 def explanation(cluster: Cluster, scheduler: Scheduler, request: Explain, now: float) -> ExplainReply:
-    ledger = scheduler.catch_up(now)
     if request.work is None:
         work = _find_work(cluster, request.id or "", request.owner)
         if (app := cluster.app_of(work)) and app.spec.reservation:
             raise Refused("conflict", f"{app.id} runs inside {app.spec.reservation}; ask about that instead")
-        return explain(ledger, work, scheduler.reasons.get(work), submitted=True)
+        return scheduler.explain(work, now)
     try:
         spec = SpecReader(cluster.config).read(request.work, None)
     except WorkRefused as refusal:
         spec = refused_spec(refusal.reason, request.work)
-    youngest = max((work.age for work in cluster.work.values()), default=0)
-    return explain(ledger, Work(("", request.work.id), spec, youngest + 1), None, submitted=False)
+    return scheduler.explain(Work(("", request.work.id), spec, cluster.arrivals + 1), now)
 
 
 def _find_work(cluster: Cluster, work_id: str, owner: str | None) -> Work:

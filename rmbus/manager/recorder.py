@@ -49,7 +49,7 @@ class Recorder:
         self.errors: list[tuple[str, Exception]] = []  # Each with its app's id, until the head has logged it.
 
     def record(self, fact: Fact) -> None:
-        self.cluster.apps.check(fact)
+        self.cluster.check(fact)
         app = self._note_consequences(fact) if self.cluster.apps.live_by_user else None
         if app and isinstance(fact, facts.Evicted):
             self.evictions_to_obey.setdefault(app, {})[fact.id] = None

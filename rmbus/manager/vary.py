@@ -14,7 +14,7 @@ from rmbus.manager.quarantine import readmit
 from rmbus.manager.recorder import Notice, Recorder
 from rmbus.messages.replies import Refused, VaryReply
 from rmbus.messages.requests import RemoveNodes, VaryOff, VaryOn
-from rmbus.scheduler.mirror import is_preemptable
+from rmbus.scheduler import is_preemptable
 
 MAX_PARTS_OF_LIST = 20_000  # Reading each takes the master's time.
 _PART = re.compile(r"[^,\s\[\]]+")

@@ -7,37 +7,34 @@ from rmbus.cluster.cluster import Fact
 from rmbus.cluster.facts import Devices, Evicted, Granted
 from rmbus.cluster.model import Node
 from rmbus.cluster.resources import NOTHING, Resources
-from rmbus.scheduler.contenders import Demand
-from rmbus.scheduler.ledger import Ledger
-from rmbus.scheduler.sites import Site
+from rmbus.scheduler.state import Demand, NodeRoom, State
 
 # A larger count is a quantity, such as megabytes of scratch space, and its units have no numbers.
 MAX_NAMED_DEVICES = 256
 
 
-def publish(ledger: Ledger, record: Callable[[Fact], None], new_id: Callable[[], str], now: float) -> None:
-    deadline = now + ledger.config.timing.eviction_timeout
-    for victim, cause in ledger.victims.items():
+def publish(state: State, record: Callable[[Fact], None], new_id: Callable[[], str], now: float) -> None:
+    deadline = now + state.config.timing.eviction_timeout
+    for victim, cause in state.victims.items():
         record(Evicted(victim.grant.id, cause, now, deadline))
-    ledger.victims.clear()
-    for demand in list(ledger.promised):
+    state.close_cycle()
+    for demand in list(state.promised):
         if demand.spec.ask.gang and not _all_clear(demand):
             continue
         whole_node = demand.whole_nodes
         for promise in list(demand.promises):
-            site, size = promise.site, promise.size
-            if site.is_clear_for(size):
-                devices = _free_devices(site.node, size) if size.gpu or size.other else None
-                record(Granted(new_id(), demand.work.key, site.node.name, size, now, devices, whole_node))
-                ledger.forget(promise)
-                demand.waiting_since = now
+            node, size = promise.node, promise.size
+            if node.is_clear_for(size):
+                devices = _free_devices(node.source, size) if size.gpu or size.other else None
+                record(Granted(new_id(), demand.work.key, node.source.name, size, now, devices, whole_node))
+                state.fulfil(promise, now)
 
 
 def _all_clear(demand: Demand) -> bool:
-    needs: dict[Site, Resources] = {}
+    needs: dict[NodeRoom, Resources] = {}
     for promise in demand.promises:
-        needs[promise.site] = needs.get(promise.site, NOTHING) + promise.size
-    return all(site.is_clear_for(size) for site, size in needs.items())
+        needs[promise.node] = needs.get(promise.node, NOTHING) + promise.size
+    return all(node.is_clear_for(size) for node, size in needs.items())
 
 
 def _free_devices(node: Node, size: Resources) -> Devices:

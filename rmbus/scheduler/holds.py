@@ -1,103 +1,88 @@
-"""Holding nodes for work that would otherwise starve, as small work keeps taking each hole that opens."""
+"""Holding room for large work, which would starve if small work took each gap that opened."""
 
 import heapq
 import math
 from collections.abc import Iterable
+from itertools import chain
 
 from rmbus.cluster.resources import Resources, total
-from rmbus.scheduler.contenders import Demand
-from rmbus.scheduler.ledger import Ledger, size_of
-from rmbus.scheduler.lines import Line
-from rmbus.scheduler.margin import Bar
-from rmbus.scheduler.sites import Site
+from rmbus.scheduler.state import Demand, NodeRoom, Queue, State, size_of
+from rmbus.scheduler.state.nodes import each_once
 
-_MAX_STARVING = 8  # Each hold idles room, so only the first few in line get one.
-
-Hold = tuple[Site, Resources]
+_MAX_HOLDS = 8  # Each hold idles room, so only the first few in line get one.
+_SPARE_CHOICES = 64  # The search ends once it has this many more places than it needs.
 
 
 class Holds:
-    """A hold is a debt on a site's room. Each cycle lifts them all and sets them anew, as their owners' turns come."""
+    """Each cycle lifts all holds, and sets them again as their owners' turns come."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._hold_after = ledger.config.scheduler.hold_after
-        self.held: dict[Demand, list[Hold]] = {}
-        self.lifted: dict[Demand, list[Hold]] = {}
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self.lifted: dict[Demand, list[tuple[NodeRoom, Resources]]] = {}
 
     def lift_all(self) -> None:
-        for demand in list(self.held):
+        for demand in list(self._state.holds):
             self.lift(demand)
 
     def lift(self, demand: Demand) -> bool:
         """Returns whether it had a hold."""
-        if demand not in self.held:
-            return False
-        self.lifted[demand] = self.held.pop(demand)
-        for site, size in self.lifted[demand]:
-            self._ledger.add_room(site, size)
-        self._ledger.unexplained[demand] = None
-        return True
+        if has_hold := demand in self._state.holds:
+            self.lifted[demand] = self._state.lift_hold(demand)
+        return has_hold
 
-    def due_at(self, line: Line) -> float:
-        """When the line's first demand will have waited long enough."""
-        if line.impossible or not line.rank():
+    def lifted_nodes(self) -> set[NodeRoom]:
+        return {node for rooms in self.lifted.values() for node, _ in rooms}
+
+    def consider(self, queue: Queue, demand: Demand, now: float) -> float:
+        """Hold room for a demand that fits nowhere, if it has been owed some for long. Returns when to ask again."""
+        state, patience = self._state, self._state.config.scheduler.hold_after
+        if demand.waiting_since + patience > now:
+            return demand.waiting_since + patience
+        if demand in state.holds or len(state.holds) >= _MAX_HOLDS or not self._is_owed(queue, demand):
             return math.inf
-        return line.first().waiting_since + self._hold_after
+        taken = {node for rooms in state.holds.values() for node, _ in rooms}
+        # Staying with the same nodes is what lets them empty, unless one of them no longer can.
+        for nodes in ((node for node, _ in self.lifted.get(demand, ())), _roomiest_first(queue)):
+            if rooms := self._choose(queue, (node for node in nodes if node not in taken)):
+                state.hold(demand, rooms)
+                return math.inf
+        if taken and self._choose(queue, _roomiest_first(queue)):
+            return math.inf
+        state.restart_wait(demand, now)  # No node will empty, and looking again in every cycle is costly.
+        return now + patience if patience else math.inf
 
-    def consider(self, line: Line, demand: Demand, now: float) -> None:
-        """Hold sites for a demand that fits nowhere, if it has been owed room for long enough."""
-        due = demand.waiting_since + self._hold_after <= now
-        if not due or demand in self.held or len(self.held) >= _MAX_STARVING or not self._is_owed(line, demand):
-            return
-        taken = sites_of(self.held)
-        # Staying with the same sites is what lets them empty, unless one of them no longer can.
-        before = dict.fromkeys(site for site, _ in self.lifted.get(demand, ()))
-        for sites in (before, line.reach.sites()):
-            if holds := self._choose(line, (site for site in sites if site not in taken)):
-                self._set(demand, holds)
-                return
-        if not taken or not self._choose(line, line.reach.sites()):
-            demand.waiting_since = now  # No site will empty, and looking again in every cycle is costly.
-
-    def _set(self, demand: Demand, holds: list[Hold]) -> None:
-        self.held[demand] = holds
-        self._ledger.unexplained[demand] = None
-        for site, size in holds:
-            site.prospect -= size
-            site.reindex()
-
-    def _is_owed(self, line: Line, demand: Demand) -> bool:
+    def _is_owed(self, queue: Queue, demand: Demand) -> bool:
         """Whether it has nothing, or someone would still be richer once it had its next batch."""
-        account = line.account
+        account = queue.account
         if not demand.count or not account.factor:
             return True
-        classes = [each for each in self._ledger.accounts.values() if each.top == account.top]
+        classes = [each for each in self._state.accounts.values() if each.top == account.top]
         if any(each.count and each.rules.priority > account.rules.priority for each in classes):
             return True
         equals = [each for each in classes if each.rules.priority == account.rules.priority]
         levels = ((account, equals), (demand.user, account.users.values()), (demand, demand.user.demands))
-        return any(max(each.share for each in rivals) > Bar(own, line.gain).after for own, rivals in levels)
+        afters = ((own.share_of(own.held + queue.gain), rivals) for own, rivals in levels)
+        return any(each.share > after for after, rivals in afters for each in rivals)
 
-    def _choose(self, line: Line, sites: Iterable[Site]) -> list[Hold]:
-        """The sites that are nearest to having room for the batch, or none if these can't hold all of it."""
-        slots: list[tuple[int, int, Site]] = []
-        for site in sites:
-            if site.online and line.could_use(site):
-                size = line.size_on(site)
-                for count in range(1, min(self._passing_room(site).times_over(size), line.batch) + 1):
-                    lacking = (size * count - site.prospect).floored()
-                    slots.append((line.account.measure.share(lacking), len(slots), site))
-        nearest = heapq.nsmallest(line.batch, slots)
-        return [(site, line.size_on(site)) for _, _, site in nearest] if len(nearest) == line.batch else []
+    def _choose(self, queue: Queue, nodes: Iterable[NodeRoom]) -> list[tuple[NodeRoom, Resources]]:
+        """The nodes that are nearest to having room for the batch, or none if these can't hold all of it."""
+        places: list[tuple[int, int, NodeRoom]] = []
+        for node in each_once(nodes):
+            if len(places) >= 2 * queue.batch + _SPARE_CHOICES:
+                break
+            if node.online and queue.could_use(node):
+                size = queue.size_on(node)
+                for count in range(1, min(self._room_after_jobs(node).times_over(size), queue.batch) + 1):
+                    lacking = (size * count - node.free).floored()
+                    places.append((queue.account.measure.share(lacking), len(places), node))
+        nearest = heapq.nsmallest(queue.batch, places)
+        return [(node, queue.size_on(node)) for _, _, node in nearest] if len(nearest) == queue.batch else []
 
-    def _passing_room(self, site: Site) -> Resources:
-        """The site's room once its jobs have ended. Services and reservations may stay for ever."""
-        holdings = self._ledger.holdings(site)
-        return site.spec.capacity - total(
-            size_of(holding) for demand, holding in holdings if demand is None or demand.spec.kind != "job"
-        )
+    def _room_after_jobs(self, node: NodeRoom) -> Resources:
+        """Services and reservations may stay for ever."""
+        lasting = (each for owner, each in self._state.holdings(node) if owner is None or owner.spec.kind != "job")
+        return node.spec.capacity - total(map(size_of, lasting))
 
 
-def sites_of(holds: dict[Demand, list[Hold]]) -> set[Site]:
-    return {site for own in holds.values() for site, _ in own}
+def _roomiest_first(queue: Queue) -> Iterable[NodeRoom]:
+    return chain(queue.scope.roomiest(), queue.scope.nodes())

@@ -1,119 +1,128 @@
 """The scheduler as the manager sees it."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from rmbus.cluster.cluster import Changes, Cluster, Fact
 from rmbus.cluster.facts import WorkSpec
 from rmbus.cluster.model import Work
 from rmbus.messages.events import Reason
+from rmbus.messages.fields import Amounts
+from rmbus.messages.replies import ClassLoad, ExplainReply, PoolLoad
+from rmbus.scheduler.admission import Admission, bar_to_entry, target_of
 from rmbus.scheduler.cycle import Cycle
-from rmbus.scheduler.feasibility import is_possible
 from rmbus.scheduler.grants import publish
-from rmbus.scheduler.holds import Holds, sites_of
-from rmbus.scheduler.ledger import Ledger
-from rmbus.scheduler.lines import new_line
-from rmbus.scheduler.mirror import Mirror, bar_to_entry, new_demand, set_target
-from rmbus.scheduler.pacing import Backstop, Pacing
-from rmbus.scheduler.preemption import Preemption
-from rmbus.scheduler.reasons import STARTING_UP, review
-from rmbus.scheduler.revision import hasten_promises
+from rmbus.scheduler.holds import Holds
+from rmbus.scheduler.order import ByShare
+from rmbus.scheduler.placement import Placement
+from rmbus.scheduler.preempt.pacing import Pacing
+from rmbus.scheduler.preempt.preemption import Preemption
+from rmbus.scheduler.report import explain, load
+from rmbus.scheduler.report.reasons import STARTING_UP, Reasons
+from rmbus.scheduler.state import State
+from rmbus.scheduler.state.sync import Sync
+from rmbus.scheduler.state.validate import validate
 
 
 class Scheduler:
     """`record` must apply each fact to the cluster before it returns."""
 
+    validate = False  # Whether to check the whole state against the cluster after each cycle, which is slow.
     _changes: Changes
 
     def __init__(
-        self,
-        cluster: Cluster,
-        record: Callable[[Fact], None],
-        new_id: Callable[[], str],
-        investments: Mapping[str, float],
+        self, cluster: Cluster, record: Callable[[Fact], None], new_id: Callable[[], str], invested: Mapping[str, float]
     ) -> None:
-        self._cluster = cluster
-        self._record = record
-        self._new_id = new_id
-        self._investments = investments
+        self._cluster, self._record, self._new_id, self._invested = cluster, record, new_id, invested
         self._was_open = cluster.open
         self.reasons: dict[Work, Reason] = {}
         self._start_afresh({work: work.since for work in cluster.work.values() if work.since and not work.held})
 
     def is_due(self, now: float) -> bool:
         cluster, changes = self._cluster, self._changes
-        settings_changed = cluster.config is not self.ledger.config or cluster.open != self._was_open
+        settings_changed = cluster.config is not self._state.config or cluster.open != self._was_open
         return bool(changes.nodes or changes.work) or settings_changed or self.wake_at <= now
 
     def plan(self, now: float) -> list[Work]:
         """Run a cycle if one is due. Returns the work whose reason's code changed."""
         if not self.is_due(now):
             return []
-        ledger = self.catch_up(now)
+        state = self._catch_up(now)
         self._was_open, self.wake_at = self._cluster.open, math.inf
         if not self._cluster.open:
-            return self._note_reasons({demand.work: STARTING_UP for demand in ledger.unexplained})
-        self._holds.lift_all()
-        if ledger.grown:
-            hasten_promises(ledger, sites_of(self._holds.lifted))
-        preemption = Preemption(ledger, self._pacing, self._investments, now)
-        finished = Cycle(ledger, self._holds, preemption, now).run()
-        if not self._publish(now) or not finished:
+            return self._note_reasons((demand.work, STARTING_UP) for demand in state.stale.reasons)
+        placement = Placement(state, self._admission)
+        preemption = Preemption(state, self._admission, placement, self._pacing, self._invested, now)
+        cycle = Cycle(state, self._admission, placement, self._holds, preemption, now)
+        is_finished = cycle.run() & self._publish(now)
+        if self.validate:
+            validate(self._cluster, state)
+        if not is_finished:
             self.wake_at = now
             return []
         self._holds.lifted.clear()
-        changed = self._note_reasons(dict(review(ledger, self._holds)))
-        starving = (due for line in ledger.lines() if (due := self._holds.due_at(line)) > now)
-        self.wake_at = min(preemption.retry_at, min(starving, default=math.inf))
-        return changed
+        self.wake_at = min(preemption.retry_at, cycle.hold_due_at)
+        return self._note_reasons(self._reasons.review())
 
-    def obstacle_to(self, spec: WorkSpec, now: float) -> Reason | None:
-        """Why the nodes that are online could not hold such work, even if they were empty."""
-        if bar := bar_to_entry(spec, self._cluster.config):
-            return bar
-        ledger = self.catch_up(now)
-        line = new_line(new_demand(ledger, Work(("", ""), spec, 0), now), spec.ask.processes if spec.ask.gang else 1)
-        return None if is_possible(ledger, line) else line.impossible
+    def check(self, spec: WorkSpec, now: float, moved: Iterable[Work] = ()) -> Reason | None:
+        """Why such work could not start even on an empty cluster, or can't bring along what `moved` holds."""
+        self._catch_up(now)
+        return bar_to_entry(spec, self._cluster.config) or self._admission.refusal(spec, moved, now)
 
-    def catch_up(self, now: float) -> Ledger:
-        """Bring the books up to date without deciding anything."""
-        if self._cluster.config is not self.ledger.config:
-            self._start_afresh({work: each.waiting_since for work, each in self.ledger.demands.items() if each.line})
+    def explain(self, work: Work, now: float) -> ExplainReply:
+        """The work need not have been submitted."""
+        return explain.Explainer(self._catch_up(now), self._admission, self._reasons).explain(
+            work, self.reasons.get(work)
+        )
+
+    def load(self, now: float) -> tuple[list[ClassLoad], list[PoolLoad]]:
+        return load.class_loads(self._catch_up(now), self._admission), load.pool_loads(self._state)
+
+    def headroom(self, spec: WorkSpec) -> Amounts:
+        return load.headroom(self._state, self._admission, spec)
+
+    def _catch_up(self, now: float) -> State:
+        """Bring the state up to date without deciding anything."""
+        if self._cluster.config is not self._state.config:
+            self._start_afresh({work: each.waiting_since for work, each in self._state.demands.items() if each.queue})
         if self._changes.nodes or self._changes.work:
             self._holds.lift_all()
-            if self._mirror.follow(self._changes, now):
-                self._pacing.backstop = Backstop()
+            if self._sync.follow(self._changes, now):
+                self._pacing.forget_exchanges()
             self._changes = self._cluster.changes = Changes()
             self.wake_at = -math.inf
-        return self.ledger
+        return self._state
 
-    def _start_afresh(self, waiting_since: dict[Work, float]) -> None:
+    def _start_afresh(self, waits: dict[Work, float]) -> None:
         """Promises and holds are dropped. Room that is being vacated goes to the poorest again, so none is lost."""
         cluster = self._cluster
-        self.ledger = Ledger(cluster.config)
         self.wake_at = -math.inf
-        self._mirror = Mirror(cluster, self.ledger, waiting_since)
-        self._holds = Holds(self.ledger)
-        self._pacing = Pacing()
+        self._state = state = State(cluster.config, ByShare())
+        self._sync = Sync(cluster, state, target_of, waits)
+        self._admission, self._holds, self._pacing = Admission(state), Holds(state), Pacing()
+        self._reasons = Reasons(state, self._admission)
         work = dict.fromkeys([*self.reasons, *cluster.work.values()])
         self._changes = cluster.changes = Changes(dict.fromkeys(cluster.nodes.values()), work)
 
     def _publish(self, now: float) -> bool:
         """Returns whether every target stands, which one that depends on the processes held may not."""
-        publish(self.ledger, self._record, self._new_id, now)
-        # The ledger had these facts before the cluster did.
+        publish(self._state, self._record, self._new_id, now)
+        # The state had these facts before the cluster did.
         touched, self._changes = self._changes.work, Changes()
         self._cluster.changes = self._changes
-        demands = (self.ledger.demands[work] for work in touched if work.spec.progress)
-        return not sum(set_target(self.ledger, demand) for demand in demands)
+        return not sum(self._sync.set_target(self._state.demands[work]) for work in touched if work.spec.progress)
 
-    def _note_reasons(self, reasons: Mapping[Work, Reason | None]) -> list[Work]:
-        changed = []
-        for work, reason in (self._mirror.outsiders | dict(reasons)).items():
+    def _note_reasons(self, reasons: Iterable[tuple[Work, Reason | None]]) -> list[Work]:
+        cluster, outsiders, changed = self._cluster, self._sync.outsiders, []
+        barred = {
+            work: bar_to_entry(work.spec, cluster.config) if cluster.work.get(work.key) is work else None
+            for work in outsiders
+        }
+        for work, reason in (barred | dict(reasons)).items():
             before = self.reasons.pop(work, None)
             if reason:
                 self.reasons[work] = reason
             if (before and before.code) != (reason and reason.code):
                 changed.append(work)
-        self._mirror.outsiders.clear()
+        outsiders.clear()
         return changed

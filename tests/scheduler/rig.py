@@ -11,7 +11,6 @@ from rmbus.messages.reports import AllocationReport, NodeMetrics, WorkReport
 from rmbus.messages.requests import Explain, QueryLoad, Reconfigure
 from rmbus.sim.driver import OWNER, USER, NoHost, Simulation
 from tests.scheduler import audit
-from tests.scheduler.recount import check_books
 
 GB = 1024
 
@@ -78,12 +77,11 @@ class Rig(Simulation):
         entries = super().cycle()
         audit.check_cycle(self.cluster, self._decided)
         audit.check_reasons(self.cluster, self.manager.scheduler.reasons)
-        check_books(self.cluster, self.manager.scheduler.ledger, self.holds)
         return entries
 
     @property
     def holds(self):
-        return self.manager.scheduler._holds.held
+        return self.manager.scheduler._state.holds
 
     @property
     def held(self):

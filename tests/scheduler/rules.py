@@ -70,7 +70,13 @@ class Rules:
             yield self.config.allotment(user), [each for each in of_user if self.class_of(each).policy != "fair_share"]
 
     def within_quotas(self, work, more=NOTHING):
-        return all((total(each.usage for each in group) + more).within(most) for most, group in self.quotas(work))
+        """A limit bears only on the resources that it names and the work uses."""
+        used = (work.usage + more).amounts()
+        for most, group in self.quotas(work):
+            held = (total(each.usage for each in group) + more).amounts()
+            if any(used.get(name) and held[name] > amount for name, amount in (most or {}).items()):
+                return False
+        return True
 
     def fits(self, work, nodes):
         """Whether the free room of these nodes holds its next process, or the rest of its gang."""

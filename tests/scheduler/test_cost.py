@@ -6,10 +6,12 @@ import sys
 import pytest
 
 from rmbus.messages.reports import NodeMetrics
-from rmbus.scheduler import preemption
+from rmbus.scheduler.preempt import preemption
 from rmbus.sim.driver import Simulation
 from tests.bench import scale
 from tests.scheduler.rig import Rig, job
+
+pytestmark = pytest.mark.usefixtures("unvalidated")
 
 
 def calls_to_settle(simulation, submitted=(), finished=()):

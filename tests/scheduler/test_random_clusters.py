@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from rmbus.scheduler import cycle, preemption
-from rmbus.scheduler.holds import sites_of
+from rmbus.scheduler import cycle
+from rmbus.scheduler.preempt import preemption
 from tests.scheduler.audit import check_settled
 from tests.scheduler.random_cluster import RandomCluster
 
@@ -18,7 +18,7 @@ def play(seed):
         for _ in range(25):
             rig.step()
         assert rig.calm_down(), "steady demand never settled"
-        check_settled(rig.cluster, {site.node.name for site in sites_of(rig.holds)}, rig.now)
+        check_settled(rig.cluster, {node.source.name for rooms in rig.holds.values() for node, _ in rooms}, rig.now)
         rig.ask_questions()
     return rig
 

@@ -15,7 +15,7 @@ from rmbus.cluster.facts import Constraints, WorkSpec
 from rmbus.manager.apps.fates import NODES_TRIED, RETRY_PATIENCE
 from rmbus.manager.quarantine import note_doubt
 from rmbus.manager.recorder import Recorder
-from rmbus.scheduler.scheduler import Scheduler
+from rmbus.scheduler import Scheduler
 
 MAX_AVOIDED = 100  # With more such nodes than this, the fault is the job's.
 SECONDS_FOR_A_FAILURE = 600  # A job stays off a node for this long for each failure in the run,
@@ -73,7 +73,7 @@ class Avoidance:
 
     def _has_other_nodes(self, app: App, nodes: Iterable[str]) -> bool:
         if app.spec.reservation is None:
-            return self._scheduler().obstacle_to(barred_from(app.spec.work, nodes), self._recorder.now) is None
+            return self._scheduler().check(barred_from(app.spec.work, nodes), self._recorder.now) is None
         places = self._cluster.apps.all[app.spec.reservation].idle
         held = {self._cluster.allocations[each].node.name for each in places}
         return app.kind != "gang" and bool(held.difference(nodes))

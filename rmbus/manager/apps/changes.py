@@ -11,7 +11,7 @@ from rmbus.manager.recorder import Recorder
 from rmbus.messages.apps import MAX_LIFETIME, Amend
 from rmbus.messages.events import Reason
 from rmbus.messages.replies import Refused
-from rmbus.scheduler.scheduler import Scheduler
+from rmbus.scheduler import Scheduler
 
 
 def cancel(recorder: Recorder, app: App, sender: str, now: float) -> str:
@@ -22,17 +22,18 @@ def cancel(recorder: Recorder, app: App, sender: str, now: float) -> str:
     return f"{verb} {app.id}"
 
 
-def move(recorder: Recorder, scheduler: Scheduler, app: App, class_name: str, now: float) -> str:
+def move(recorder: Recorder, scheduler: Scheduler, app: App, class_name: str, admin: str | None, now: float) -> str:
     """Running tasks stay where they are, and keep the time limit that they started with."""
     spec = require_live(app).spec
     if spec.reservation:
         raise Refused("conflict", f"{app.id} runs inside {spec.reservation}, and has that reservation's class")
+    if spec.moved_by and not admin:
+        cause = f"the admin {spec.moved_by} put {app.id} into class {spec.work.class_name}"
+        raise Refused("not_authorized", f"{cause}, so only an admin may move it")
     rules = permitted_class(recorder.cluster.config, class_name, spec.work.user)
-    work = replace(spec.work, class_name=rules.name)
-    refuse_impossible(recorder, scheduler, work, now)
-    recorder.record(
-        AppDescribed(app.id, replace(spec, work=work, time_limit=time_limit_in(rules, work.kind, spec.time_limit)))
-    )
+    work, limit = replace(spec.work, class_name=rules.name), time_limit_in(rules, spec.work.kind, spec.time_limit)
+    refuse_impossible(recorder, scheduler, work, now, recorder.cluster.works_of(app))
+    recorder.record(AppDescribed(app.id, replace(spec, work=work, time_limit=limit, moved_by=admin)))
     return f"moved {app.id} to class {rules.name}"
 
 

@@ -15,7 +15,7 @@ from rmbus.manager.roles import Roles
 from rmbus.manager.waiting import Ticket, Waiting
 from rmbus.messages import apps
 from rmbus.messages.replies import Refused, Reply
-from rmbus.scheduler.scheduler import Scheduler
+from rmbus.scheduler import Scheduler
 
 
 class Counter:
@@ -42,9 +42,8 @@ class Counter:
             case apps.Cancel():
                 message = changes.cancel(recorder, self.own_app(request.id, sender), sender, now)
             case apps.Move():
-                message = changes.move(
-                    recorder, self._scheduler(), self.own_app(request.id, sender), request.class_name, now
-                )
+                app, admin = self.own_app(request.id, sender), sender if self._roles.is_admin(sender) else None
+                message = changes.move(recorder, self._scheduler(), app, request.class_name, admin, now)
             case apps.Scale():
                 message = changes.scale(recorder, self.own_app(request.id, sender), request.instances, now)
             case _:

@@ -22,7 +22,7 @@ from rmbus.manager.masters.attempts import Attempts
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import WorkStatus
-from rmbus.scheduler.scheduler import Scheduler
+from rmbus.scheduler import Scheduler
 
 _EFFORT_IN_A_CALL = 3000  # Steps and facts. What is left waits for the next call.
 

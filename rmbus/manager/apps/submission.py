@@ -1,5 +1,6 @@
 """Turning a submission into an app."""
 
+from collections.abc import Iterable
 from pathlib import PurePath
 
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from rmbus.cluster.app_facts import AppDescribed, AppSpec, IdIssued, MasterSpec,
 from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.facts import Ask, Constraints, WorkSpec
+from rmbus.cluster.model import Work
 from rmbus.cluster.resources import NOTHING, Resources
 from rmbus.config.errors import suggestion
 from rmbus.config.model import Config, WorkClass
@@ -19,7 +21,7 @@ from rmbus.manager.vary import check_node_list
 from rmbus.messages.apps import Submit, SubmitReply
 from rmbus.messages.fields import Amounts, WorkKind
 from rmbus.messages.replies import Refused
-from rmbus.scheduler.scheduler import Scheduler
+from rmbus.scheduler import Scheduler
 
 # The submitter may be a task itself, whose rank, peers and token are not those of the new work.
 _NEVER_PASSED_ON = ("RMBUS_BROKER", "RMBUS_RANK", "RMBUS_PEERS", "RMBUS_MASTER_TOKEN")
@@ -114,14 +116,17 @@ def time_limit_in(rules: WorkClass | None, kind: WorkKind, asked: float | None) 
     return float(limit) if limit else None
 
 
-def refuse_impossible(recorder: Recorder, scheduler: Scheduler, spec: WorkSpec, now: float) -> None:
-    """A cluster with no node that runs tasks may be starting, so there the work waits."""
-    if not any(node.spec.runner for node in recorder.cluster.nodes.values()):
+def refuse_impossible(
+    recorder: Recorder, scheduler: Scheduler, spec: WorkSpec, now: float, moved: Iterable[Work] = ()
+) -> None:
+    """Every way in comes through here: a submission, a move, and an application master's ask."""
+    obstacle = scheduler.check(spec, now, moved)
+    # Nodes may come back or be upgraded, and work whose class has gone waits to be moved.
+    if obstacle is None or obstacle.code in ("nodes_unavailable", "needs_upgrade", "unknown_class"):
         return
-    if spec.class_name not in recorder.cluster.config.classes:
-        return  # The class has gone since the work was submitted, and the work waits to be moved.
-    obstacle = scheduler.obstacle_to(spec, now)
-    if obstacle and obstacle.code not in ("nodes_unavailable", "needs_upgrade"):
+    # A cluster with no node that runs tasks may be starting, so there the work waits too.
+    is_limit = obstacle.code in ("class_cap", "user_cap", "allotment")
+    if is_limit or any(node.spec.runner for node in recorder.cluster.nodes.values()):
         raise Refused("invalid", obstacle.message)
 
 

@@ -13,7 +13,7 @@ from rmbus.manager.apps.lifecycle import expiry_of
 from rmbus.messages.apps import AppInfo, Attempt, AttemptsReply, AvoidedNode, QueryAttempts, TaskCounts, TaskInfo
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import moment
-from rmbus.scheduler.scheduler import Scheduler
+from rmbus.scheduler import Scheduler
 
 _NODES_LISTED = 100
 ATTEMPTS_ON_A_PAGE = 5000

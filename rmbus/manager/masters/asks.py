@@ -16,7 +16,7 @@ from rmbus.manager.masters.demands import worker_spec
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.masters import ANYWHERE, MAX_ASKS, Allocate, AskUpdate, Resize, ResizeError
 from rmbus.messages.replies import Refused
-from rmbus.scheduler.scheduler import Scheduler
+from rmbus.scheduler import Scheduler
 
 _MAX_LOCATIONS = 100_000
 MAX_ASKS_OF_USER = 100_000

@@ -24,7 +24,7 @@ from rmbus.messages.codec import decode_reply
 from rmbus.messages.events import Reason
 from rmbus.messages.masters import RESPONSE_IDS, Allocate, AllocateReply
 from rmbus.messages.replies import Refused, Reply
-from rmbus.scheduler.scheduler import Scheduler
+from rmbus.scheduler import Scheduler
 
 
 class Calls:
@@ -201,7 +201,7 @@ class Calls:
                 for name in self._changed_nodes(app)
             ],
             node_count=len(cluster.nodes),
-            headroom=news.headroom(scheduler.ledger, app),
+            headroom=scheduler.headroom(app.spec.work),
             priority=app.spec.work.priority,
             token=token_for(cluster, app.id, master.attempt, now) if is_old else None,
             reason=next(filter(None, reasons), None),

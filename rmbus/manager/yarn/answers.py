@@ -27,7 +27,7 @@ from rmbus.messages.replies import Refused
 from rmbus.messages.requests import MAX_PAGE
 from rmbus.messages.yarn import YarnReply
 from rmbus.messages.yarn_shapes import AppState, Statistic
-from rmbus.scheduler.scheduler import Scheduler
+from rmbus.scheduler import Scheduler
 
 _DIAGNOSTICS_IN_A_LIST = 1000  # Characters. A page has to stay under the broker's limit.
 _ROWS_FOR_A_PAGE = 10_000  # A page may be short or empty, so that a rare match doesn't hold up the master.

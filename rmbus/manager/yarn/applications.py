@@ -14,7 +14,7 @@ from rmbus.manager.yarn.listing import Row, capacities
 from rmbus.manager.yarn.units import cores, label_text, millis, node_id, percent
 from rmbus.messages.fields import moment
 from rmbus.messages.yarn_shapes import Application, Timeout, Timeouts
-from rmbus.scheduler.scheduler import Scheduler
+from rmbus.scheduler import Scheduler
 
 _UNLIMITED = Timeouts([Timeout()])
 

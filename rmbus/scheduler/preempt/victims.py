@@ -1,4 +1,4 @@
-"""Finding the site where room for one process costs least."""
+"""Finding the node where room for one process costs least."""
 
 import math
 from collections import Counter
@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 
 from rmbus.cluster.model import Allocation
 from rmbus.cluster.resources import Resources, total
-from rmbus.scheduler.clearing import Clearing, Offer, choose_offers, suffices
-from rmbus.scheduler.contenders import Demand, Promise
-from rmbus.scheduler.donors import rank_donors, rank_work
-from rmbus.scheduler.ledger import Holding, Ledger, size_of
-from rmbus.scheduler.margin import Claim
-from rmbus.scheduler.sites import Site
-from rmbus.scheduler.yielding import borrowers, room_at_home
+from rmbus.scheduler.preempt.clearing import Clearing, Offer, choose_offers, suffices
+from rmbus.scheduler.preempt.margin import Claim
+from rmbus.scheduler.preempt.yielding import borrowers, room_at_home
+from rmbus.scheduler.state import Demand, Holding, NodeRoom, Promise, State, size_of
+from rmbus.scheduler.state.donors import rank_donors, rank_work
 
-# When a site needs several victims, this many such sites are compared.
-_SITES_COMPARED = 8
+# When a node needs several victims, this many such nodes are compared.
+_NODES_COMPARED = 8
 _LARGE_GANG = 64  # It is placed in one cycle, so it has no time to compare.
 
 Cost = tuple[int, float, int]
@@ -24,32 +22,32 @@ Cost = tuple[int, float, int]
 class VictimSearch:
     """Lives for one cycle."""
 
-    def __init__(self, ledger: Ledger, investments: Mapping[str, float], now: float) -> None:
-        self._ledger = ledger
+    def __init__(self, state: State, investments: Mapping[str, float], now: float) -> None:
+        self._state = state
         self._investments = investments
         self._now = now
         self._dearest_first: dict[Demand, list[Allocation]] = {}
-        self._most_room: dict[Site, Resources] = {}
+        self._most_room: dict[NodeRoom, Resources] = {}
         self.protected_until = math.inf  # When the first victim that was passed over reaches its minimum run time.
 
-    def find(self, claim: Claim, suits: Callable[[Site], bool] | None = None) -> Clearing | None:
-        """Look where the donors' processes are, cheapest first. Anyone on such a site may have to give too."""
-        ledger, line = self._ledger, claim.line
+    def find(self, claim: Claim, suits: Callable[[NodeRoom], bool] | None = None) -> Clearing | None:
+        """Look where the donors' processes are, cheapest first. Anyone on such a node may have to give too."""
+        state, queue = self._state, claim.queue
         clearings: list[Clearing] = []
-        seen: set[Site] = set()
+        seen: set[NodeRoom] = set()
         for donor in self._donors(claim):
             for holding in self._cheapest_first(donor):
-                ledger.effort += 1
-                site = ledger.site_of(holding)
-                if site in seen:
+                state.effort += 1
+                node = state.node_of(holding)
+                if node in seen:
                     continue
-                seen.add(site)
-                usable = line.reach.admits(site) and line.could_use(site) and (suits is None or suits(site))
-                if usable and (clearing := self._clear(claim, site, donor, holding)):
-                    if clearing.evictions <= 1 or line.batch > _LARGE_GANG:
+                seen.add(node)
+                usable = queue.scope.admits(node) and queue.could_use(node) and (suits is None or suits(node))
+                if usable and (clearing := self._clear(claim, node, donor, holding)):
+                    if clearing.evictions <= 1 or queue.batch > _LARGE_GANG:
                         return clearing
                     clearings.append(clearing)
-                    if len(clearings) == _SITES_COMPARED:
+                    if len(clearings) == _NODES_COMPARED:
                         return min(clearings, key=lambda each: each.evictions)
         return min(clearings, key=lambda each: each.evictions, default=None)
 
@@ -59,14 +57,14 @@ class VictimSearch:
 
     def _donors(self, claim: Claim) -> Iterator[Demand]:
         if claim.own_work_only:
-            rank_work(self._ledger)
+            rank_work(self._state)
             yield from claim.siblings()
             return
-        rank_donors(self._ledger)
+        rank_donors(self._state)
         if not claim.full:
-            yield from borrowers(self._ledger, claim.account)
+            yield from borrowers(self._state, claim.account)
         for donor in claim.donors():
-            self._ledger.effort += 1
+            self._state.effort += 1
             if claim.opponent(donor):
                 yield donor
 
@@ -75,33 +73,32 @@ class VictimSearch:
         if donor not in self._dearest_first:
             self._dearest_first[donor] = sorted(donor.work.allocations.values(), key=self._cost, reverse=True)
         allocations = self._dearest_first[donor]
-        while allocations and not self._ledger.stays(allocations[-1]):
+        while allocations and not self._state.stays(allocations[-1]):
             allocations.pop()
-        yield from filter(self._ledger.stays, reversed(allocations))
+        yield from filter(self._state.stays, reversed(allocations))
 
     def _cost(self, holding: Holding) -> Cost:
         if isinstance(holding, Promise):
             return 0, 0, 0
         invested = self._investments.get(holding.grant.id, self._now - holding.grant.time)
         # A taker that settles in a lower pool may only have to make way for its residents next.
-        return 2 if holding.state == "running" else 1, invested, self._ledger.pools[holding.node.pool].depth
+        return 2 if holding.state == "running" else 1, invested, self._state.pools[holding.node.pool].depth
 
-    def _clear(self, claim: Claim, site: Site, donor: Demand, cheapest: Holding) -> Clearing | None:
-        ledger = self._ledger
-        alone = None if donor.spec.ask.gang else self._offer(claim, site, donor, cheapest, 0)
-        if alone and suffices(ledger, claim, site, [alone]):
-            return Clearing(site, [alone])
-        if not self._room_without_preemptable(site).holds(claim.line.size_on(site)):
+    def _clear(self, claim: Claim, node: NodeRoom, donor: Demand, cheapest: Holding) -> Clearing | None:
+        alone = None if donor.spec.ask.gang else self._offer(claim, node, donor, cheapest, 0)
+        if alone and suffices(claim, node, [alone]):
+            return Clearing(node, [alone])
+        if not self._room_without_preemptable(node).holds(claim.queue.size_on(node)):
             return None
-        taken = choose_offers(ledger, claim, site, sorted(self._offers(claim, site), key=self._preference))
-        return Clearing(site, taken) if taken else None
+        taken = choose_offers(claim, node, sorted(self._offers(claim, node), key=self._preference))
+        return Clearing(node, taken) if taken else None
 
-    def _room_without_preemptable(self, site: Site) -> Resources:
-        if site not in self._most_room:
-            fixed = (each for donor, each in self._ledger.holdings(site) if not (donor and donor.preemptable))
+    def _room_without_preemptable(self, node: NodeRoom) -> Resources:
+        if node not in self._most_room:
+            fixed = (each for donor, each in self._state.holdings(node) if not (donor and donor.preemptable))
             granted = (each.grant.size for each in fixed if isinstance(each, Allocation))
-            self._most_room[site] = site.spec.capacity - total(granted)
-        return self._most_room[site]
+            self._most_room[node] = node.spec.capacity - total(granted)
+        return self._most_room[node]
 
     def _preference(self, offer: Offer) -> tuple[object, ...]:
         donor = offer.donor
@@ -109,24 +106,26 @@ class VictimSearch:
         wealth = account.rules.priority, account.share, donor.user.share, donor.share
         return not offer.goes_home, isinstance(offer.holdings[0], Allocation), [-each for each in wealth], cost
 
-    def _offers(self, claim: Claim, site: Site) -> Iterator[Offer]:
+    def _offers(self, claim: Claim, node: NodeRoom) -> Iterator[Offer]:
         gangs: set[Demand] = set()
         sent_home: Counter[Demand] = Counter()
-        for donor, holding in self._ledger.holdings(site):
+        for donor, holding in self._state.holdings(node):
             if donor is None or not donor.preemptable or donor in gangs:
                 continue
             if donor.spec.ask.gang:
                 gangs.add(donor)
-            # Only one borrower is sent home from a site, so that no hole at home is counted twice.
+            # Only one borrower is sent home from a node, so that no room at home is counted twice.
             ahead = sent_home[donor] if donor in sent_home or not sent_home else None
-            if offer := self._offer(claim, site, donor, holding, ahead):
+            if offer := self._offer(claim, node, donor, holding, ahead):
                 if offer.goes_home:
                     sent_home[donor] += 1
                 yield offer
 
-    def _offer(self, claim: Claim, site: Site, donor: Demand, holding: Holding, sent_home: int | None) -> Offer | None:
+    def _offer(
+        self, claim: Claim, node: NodeRoom, donor: Demand, holding: Holding, sent_home: int | None
+    ) -> Offer | None:
         """What the donor could give. It may go home unless `sent_home`, the number that went before, is None."""
-        goes_home = sent_home is not None and room_at_home(self._ledger, claim, donor, site, sent_home + 1)
+        goes_home = sent_home is not None and room_at_home(claim, donor, node, sent_home + 1)
         opponent = (donor, None) if goes_home else claim.opponent(donor)
         if opponent is None:
             return None
@@ -136,9 +135,9 @@ class VictimSearch:
         if any(self._is_kept(donor, each) for each in self._cheapest_first(donor)):
             return None
         members = list(self._cheapest_first(donor))
-        self._ledger.effort += len(members)
-        frees = total(size_of(each) for each in members if self._ledger.site_of(each) is site)
-        return Offer(donor, members, frees, donor.usage, *opponent, goes_home=False)
+        self._state.effort += len(members)
+        frees = total(size_of(each) for each in members if self._state.node_of(each) is node)
+        return Offer(donor, members, frees, donor.held, *opponent, goes_home=False)
 
     def _is_kept(self, donor: Demand, holding: Holding) -> bool:
         if isinstance(holding, Promise):

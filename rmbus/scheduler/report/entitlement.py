@@ -1,30 +1,29 @@
 """What each class, user and piece of work would hold if room could be cut anywhere and moved at no cost."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import TypeVar
 
 from rmbus.cluster.resources import NOTHING, Resources, total
 from rmbus.messages.fields import Amounts
-from rmbus.scheduler.contenders import ClassAccount, Contender, Demand, UserAccount
-from rmbus.scheduler.feasibility import is_possible
-from rmbus.scheduler.ledger import Ledger
+from rmbus.scheduler.admission import Admission, Limit
+from rmbus.scheduler.state import Account, ClassAccount, Demand, State, UserAccount
 
-Party = TypeVar("Party", bound=Contender)
+Party = TypeVar("Party", bound=Account)
 Name = TypeVar("Name", bound=Hashable)
 
 
 class Entitlements:
-    """`newcomer` is counted as if it had been submitted."""
+    """A `newcomer`, which comes with what it wishes for, is counted as if it had been submitted."""
 
-    def __init__(self, ledger: Ledger, newcomer: Demand | None = None) -> None:
-        self._ledger = ledger
+    def __init__(self, state: State, admission: Admission, newcomer: tuple[Demand, Resources] | None = None) -> None:
+        self._state, self._admission = state, admission
         self._wishes: dict[ClassAccount, dict[UserAccount, dict[Demand, Resources]]] = {}
-        for demand in [*ledger.demands.values(), *([newcomer] if newcomer else [])]:
-            users = self._wishes.setdefault(demand.user.account, {})
-            users.setdefault(demand.user, {})[demand] = _wish_of(ledger, demand)
+        wishes = {demand: _wish_of(admission, demand) for demand in state.demands.values()}
+        for demand, wish in (*wishes.items(), *filter(None, [newcomer])):
+            self._wishes.setdefault(demand.user.account, {}).setdefault(demand.user, {})[demand] = wish
         self._user_wishes = {
-            account: {user: self._within_limits(user, total(own.values())) for user, own in users.items()}
+            account: {user: _capped(own.values(), admission.limits_of_user(user)) for user, own in users.items()}
             for account, users in self._wishes.items()
         }
         self.classes = self._divide_pools()
@@ -38,16 +37,11 @@ class Entitlements:
         count = min(room.times_over(demand.size), demand.spec.ask.processes)
         return 0 if demand.spec.ask.gang and count < demand.spec.ask.processes else count
 
-    def _within_limits(self, user: UserAccount, wish: Resources) -> Resources:
-        config, rules = self._ledger.config, user.account.rules
-        allotment = None if rules.policy == "fair_share" else config.allotment(user.name)
-        return _cut_to(wish, rules.user_cap, config.user_cap(user.name), allotment)
-
     def _divide_pools(self) -> dict[ClassAccount, Resources]:
         """Each pool, with those below it, is a limit of its own, so a class draws on every pool above its own too."""
-        ledger, pools = self._ledger, self._ledger.config.pools
+        state, pools = self._state, self._state.config.pools
         own = {
-            name: total(s.spec.capacity for s in room.sites.values() if s.online) for name, room in ledger.pools.items()
+            name: total(s.spec.capacity for s in room.nodes.values() if s.online) for name, room in state.pools.items()
         }
         room = {
             (pool.name, name): float(count)
@@ -55,11 +49,12 @@ class Entitlements:
             for name, count in total(own[below] for below in pool.subtree).counts().items()
         }
         entitled: dict[ClassAccount, Resources] = {}
-        for tier in ledger.tiers:
+        for tier in state.tiers:
             wishes, needs = {}, {}
             for account in filter(self._wishes.__contains__, tier):
-                reach = total(own[name] for name in ledger.config.reach(account.rules)).amounts()
-                wish = wishes[account] = _cut_to(total(self._user_wishes[account].values()), account.rules.cap, reach)
+                reach = total(own[name] for name in state.config.reach(account.rules)).amounts()
+                capped = _capped(self._user_wishes[account].values(), self._admission.limits_of_class(account))
+                wish = wishes[account] = _cut_to(capped, reach)
                 above = [pool.name for pool in pools.values() if account.rules.pool in pool.subtree]
                 needs[account] = {(pool, name): count for pool in above for name, count in wish.counts().items()}
             parts = _fill_evenly(room, needs, {account: account.share_of(wish) for account, wish in wishes.items()})
@@ -67,9 +62,9 @@ class Entitlements:
         return entitled
 
 
-def _wish_of(ledger: Ledger, demand: Demand) -> Resources:
-    attainable = demand.target > demand.count and (not demand.line or is_possible(ledger, demand.line))
-    return demand.usage + demand.size * (demand.target - demand.count) if attainable else demand.usage
+def _wish_of(admission: Admission, demand: Demand) -> Resources:
+    attainable = demand.target > demand.count and not (demand.queue and admission.obstacle(demand.queue))
+    return demand.held + demand.size * (demand.target - demand.count) if attainable else demand.held
 
 
 def _share_out(room: Resources, wishes: Mapping[Party, Resources]) -> dict[Party, Resources]:
@@ -127,6 +122,17 @@ def _rates(parties: Iterable[tuple[Mapping[Name, int], float]]) -> list[dict[Nam
         so_far = rates[-1] if rates else {}
         rates.append(so_far | {name: so_far.get(name, 0) + count / level for name, count in need.items()})
     return rates
+
+
+def _capped(wishes: Collection[Resources], limits: Iterable[Limit]) -> Resources:
+    """The sum of the wishes. Those that use no resource that a limit names are left whole."""
+    amounts = [limit.most for limit in limits]
+    limited = (
+        total(wish for wish in wishes if any(wish.counts().keys() & most.keys() for most in amounts))
+        if amounts
+        else NOTHING
+    )
+    return total(wishes) - limited + _cut_to(limited, *amounts)
 
 
 def _cut_to(wish: Resources, *limits: Amounts | None) -> Resources:

@@ -1,25 +1,28 @@
-"""The answer to `query_load`."""
+"""The answer to `query_load`, and the headroom that an application master is told of."""
 
 from collections import Counter
 
+from rmbus.cluster.facts import WorkSpec
+from rmbus.cluster.model import Work
 from rmbus.cluster.resources import NOTHING, Resources, total
+from rmbus.messages.fields import Amounts
 from rmbus.messages.replies import ClassLoad, FreeRoom, PoolLoad, UserLoad
-from rmbus.scheduler.contenders import ClassAccount, UserAccount
-from rmbus.scheduler.entitlement import Entitlements
-from rmbus.scheduler.ledger import Ledger
+from rmbus.scheduler.admission import Admission
+from rmbus.scheduler.report.entitlement import Entitlements
+from rmbus.scheduler.state import ClassAccount, State, UserAccount
 
 _SIZES_LISTED = 100
 
 
-def class_loads(ledger: Ledger) -> list[ClassLoad]:
-    entitlements = Entitlements(ledger)
-    return [_class_load(account, entitlements) for account in ledger.accounts.values()]
+def class_loads(state: State, admission: Admission) -> list[ClassLoad]:
+    entitlements = Entitlements(state, admission)
+    return [_class_load(account, entitlements) for account in state.accounts.values()]
 
 
-def pool_loads(ledger: Ledger) -> list[PoolLoad]:
+def pool_loads(state: State) -> list[PoolLoad]:
     loads = []
-    for pool in ledger.config.pools.values():
-        nodes = [site.node for site in ledger.pools[pool.name].sites.values()]
+    for pool in state.config.pools.values():
+        nodes = [node.source for node in state.pools[pool.name].nodes.values()]
         online = [node for node in nodes if node.status == "online"]
         holes = Counter(node.free for node in online)
         sizes = sorted(holes.keys() - {NOTHING}, reverse=True)
@@ -35,6 +38,18 @@ def pool_loads(ledger: Ledger) -> list[PoolLoad]:
             )
         )
     return loads
+
+
+def headroom(state: State, admission: Admission, spec: WorkSpec) -> Amounts:
+    """The room that nobody holds in its top-level pool, cut to what its class's and its user's limits leave."""
+    if (account := state.accounts.get(spec.class_name)) is None:
+        return NOTHING.amounts()
+    held = total(each.held for each in state.accounts.values() if each.top == account.top)
+    room, user = (account.measure.total - held).floored().amounts(), state.new_demand(Work(("", ""), spec, 0), 0).user
+    for limit in (*admission.limits_of_class(account), *admission.limits_of_user(user)):
+        for name in room.keys() & limit.most.keys():
+            room[name] = max(min(room[name], limit.most[name] - limit.held.amounts().get(name, 0)), 0)
+    return room
 
 
 def _class_load(account: ClassAccount, entitlements: Entitlements) -> ClassLoad:

@@ -5,31 +5,30 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from rmbus.cluster.resources import NOTHING, Resources
-from rmbus.scheduler.contenders import ClassAccount, Contender, Demand, UserAccount
-from rmbus.scheduler.lines import Line
-from rmbus.scheduler.ranking import Ranking
+from rmbus.scheduler.admission import Admission
+from rmbus.scheduler.state import Account, ClassAccount, Demand, Queue, Ranking
 
-Donor = TypeVar("Donor", bound=Contender)
+Donor = TypeVar("Donor", bound=Account)
 
 
 @dataclass(slots=True, init=False)
-class Bar:
-    """The taker's standing at one level."""
+class Threshold:
+    """The share that a donor has to keep, at one level: the taker's own, once it has grown."""
 
     before: int
     after: int
     has_nothing: bool
 
-    def __init__(self, taker: Contender, gain: Resources) -> None:
-        self.before, self.after, self.has_nothing = taker.share, taker.share_of(taker.usage + gain), not taker.count
+    def __init__(self, taker: Account, gain: Resources) -> None:
+        self.before, self.after, self.has_nothing = taker.share, taker.share_of(taker.held + gain), not taker.count
 
-    def cleared_by(self, donor: Contender, loss: Resources, processes: int) -> bool:
+    def cleared_by(self, donor: Account, loss: Resources, processes: int) -> bool:
         # With several resources a process may change neither share, and two equals would swap it for ever.
         if donor.share <= self.before:
             return False
-        return donor.share_of(donor.usage - loss) >= self.after or (self.has_nothing and donor.count > processes)
+        return donor.share_of(donor.held - loss) >= self.after or (self.has_nothing and donor.count > processes)
 
-    def hopefuls(self, donors: Ranking[Donor], taker: Contender) -> Iterator[Donor]:
+    def hopefuls(self, donors: Ranking[Donor], taker: Account) -> Iterator[Donor]:
         """The donors that could give at least one process, richest first."""
         least = 1 if self.has_nothing else self.after
         for key, donor in donors:
@@ -41,11 +40,11 @@ class Bar:
 
 def has_richer_sibling(taker: Demand, gain: Resources) -> bool:
     """Whether other work of the same user might give it something."""
-    return any(_siblings(taker, Bar(taker, gain)))
+    return any(_siblings(taker, Threshold(taker, gain)))
 
 
-def _siblings(taker: Demand, bar: Bar) -> Iterator[Demand]:
-    return (donor for donor in bar.hopefuls(taker.user.donors, taker) if not _is_family(donor, taker))
+def _siblings(taker: Demand, threshold: Threshold) -> Iterator[Demand]:
+    return (donor for donor in threshold.hopefuls(taker.user.donors, taker) if not _is_family(donor, taker))
 
 
 def _is_family(donor: Demand, taker: Demand) -> bool:
@@ -55,42 +54,40 @@ def _is_family(donor: Demand, taker: Demand) -> bool:
 class Claim:
     """What one demand may take, judged by its standing before it takes anything.
 
-    `full` is its user or its class if that is at a quota. The taker can then gain only what others there lose.
-    With `own_work_only` it looks only at sites where its user's other work could give.
+    `full` is its user or its class if that is at a limit. The taker can then gain only what others there lose.
+    With `own_work_only` it looks only at nodes where its user's other work could give.
     """
 
-    def __init__(
-        self, taker: Demand, line: Line, full: UserAccount | ClassAccount | None, *, own_work_only: bool
-    ) -> None:
-        self.taker = taker
-        self.line = line
-        self.full = full
+    def __init__(self, admission: Admission, taker: Demand, queue: Queue, *, own_work_only: bool) -> None:
+        self.admission, self.taker, self.queue, self.account = admission, taker, queue, queue.account
         self.own_work_only = own_work_only
-        self.account = line.account
-        self._as_work = Bar(taker, line.gain)
-        self._as_user = Bar(taker.user, line.gain)
-        self._as_class = Bar(self.account, line.gain)
+        self.full: Account | None = None if admission.within_class_cap(queue.account, queue.gain) else queue.account
+        if admission.user_limit(taker.user, queue.gain):
+            self.full = taker.user
+        self._as_work = Threshold(taker, queue.gain)
+        self._as_user = Threshold(taker.user, queue.gain)
+        self._as_class = Threshold(self.account, queue.gain)
 
-    def opponent(self, donor: Demand) -> tuple[Contender, Bar | None] | None:
-        """The donor where its path parts from the taker's, and the bar it must clear, if it could give anything."""
+    def opponent(self, donor: Demand) -> tuple[Account, Threshold | None] | None:
+        """The donor where its path parts from the taker's, and the threshold to clear, if it could give anything."""
         user, account = donor.user, donor.user.account
         if donor is self.taker or (self.full and self.full not in (user, account)):
             return None
-        opponent: Contender
+        opponent: Account
         if user is self.taker.user:
             if donor.standing < self.taker.standing or _is_family(donor, self.taker):
                 return None
-            opponent, bar = donor, self._as_work
+            opponent, threshold = donor, self._as_work
         elif account is self.account:
-            opponent, bar = user, self._as_user
+            opponent, threshold = user, self._as_user
         elif account not in self.account.rivals:
             return None
         elif account.rules.priority > self.account.rules.priority:
             return account, None
         else:
-            opponent, bar = account, self._as_class
-        loss = (donor.usage, donor.count) if donor.spec.ask.gang else (donor.size, 1)
-        return (opponent, bar) if bar.cleared_by(opponent, *loss) else None
+            opponent, threshold = account, self._as_class
+        loss = (donor.held, donor.count) if donor.spec.ask.gang else (donor.size, 1)
+        return (opponent, threshold) if threshold.cleared_by(opponent, *loss) else None
 
     def donors(self) -> Iterator[Demand]:
         """Demands that may be able to give, richest first."""
@@ -113,12 +110,12 @@ class Claim:
             elif rival.donors.members and self._as_class.cleared_by(rival, NOTHING, 1):
                 equal.append(rival)
         if equal and not worse and not self._could_spare(equal):
-            return []  # Those that can make up a part are still asked on the sites of other donors.
+            return []  # Those that can make up a part are still asked on the nodes of other donors.
         return sorted(worse + equal, key=lambda account: (-account.rules.priority, -account.share))
 
     def _could_spare(self, accounts: list[ClassAccount]) -> bool:
-        """Whether the classes between them could give what the largest hole lacks, judged by memory alone."""
-        wanted = self.line.size.memory_mb
-        lacking = wanted - max((hole.memory_mb for hole in self.line.reach.hole_sizes()), default=0)
+        """Whether the classes between them could give what the roomiest node lacks, judged by memory alone."""
+        wanted = self.queue.size.memory_mb
+        lacking = wanted - max((hole.memory_mb for hole in self.queue.scope.free_sizes()), default=0)
         each = Resources(memory_mb=max(-(-lacking // len(accounts)), 0))
         return any(self._as_class.cleared_by(account, each, 1) for account in accounts)

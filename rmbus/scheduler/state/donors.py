@@ -3,14 +3,14 @@
 Donors are ranked by the share that they would keep, richest first.
 """
 
-from rmbus.scheduler.contenders import Demand
-from rmbus.scheduler.ledger import Ledger
+from rmbus.scheduler.state.model import Demand
+from rmbus.scheduler.state.state import State
 
 
-def rank_work(ledger: Ledger) -> None:
+def rank_work(state: State) -> None:
     """Catch up with the demands that have changed. Filling free room needs no donors, so it doesn't pay for this."""
-    for demand in ledger.unranked:
-        size = (demand.usage if demand.spec.ask.gang else demand.size) if demand.preemptable and demand.count else None
+    for demand in state.stale.donors:
+        size = (demand.held if demand.spec.ask.gang else demand.size) if demand.preemptable and demand.count else None
         user = demand.user
         if size is not demand.donor_size:
             unlist_donor(demand)
@@ -18,21 +18,20 @@ def rank_work(ledger: Ledger) -> None:
                 demand.donor_size = size
                 user.donor_sizes[size] = user.donor_sizes.get(size, 0) + 1
         if size:
-            user.donors.put(demand, (-demand.share_of(demand.usage - size), -demand.age))
-        ledger.unranked_users[user] = None
-    ledger.unranked.clear()
+            user.donors.put(demand, (-demand.share_of(demand.held - size), -demand.age))
+    state.stale.donors.clear()
 
 
-def rank_donors(ledger: Ledger) -> None:
+def rank_donors(state: State) -> None:
     """The same for users too."""
-    rank_work(ledger)
-    for user in ledger.unranked_users:
+    rank_work(state)
+    for user in state.stale.donor_users:
         if user.donor_sizes:
-            kept = max(user.share_of(user.usage - size) for size in user.donor_sizes)
+            kept = max(user.share_of(user.held - size) for size in user.donor_sizes)
             user.account.donors.put(user, (-kept, -user.age))
         else:
             user.account.donors.discard(user)
-    ledger.unranked_users.clear()
+    state.stale.donor_users.clear()
 
 
 def unlist_donor(demand: Demand) -> None:

@@ -21,6 +21,9 @@ class Ranking(Generic[Member]):
     def __iter__(self) -> Iterator[tuple[Key, Member]]:
         return zip(self.keys, self.members, strict=True)
 
+    def key_of(self, member: Member) -> Key | None:
+        return self._key_of.get(member)
+
     def put(self, member: Member, key: Key) -> None:
         keys = self.keys
         old = self._key_of.get(member)

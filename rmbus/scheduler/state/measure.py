@@ -6,7 +6,7 @@ from rmbus.cluster.resources import NOTHING, Resources
 
 
 class Measure:
-    """Weighs usage against one top-level pool.
+    """Weighs held against one top-level pool.
 
     A share is a fraction of the pool, multiplied by the common denominator of all such fractions.
     """
@@ -29,10 +29,10 @@ class Measure:
         self._memory, self._cpu, self._gpu = (worth.get(name, 0) for name in ("memory_mb", "cpu", "gpu"))
         return True
 
-    def share(self, usage: Resources) -> int:
-        share = usage.memory_mb * self._memory
-        if usage.millicpu or usage.gpu:
-            share = max(share, usage.millicpu * self._cpu, usage.gpu * self._gpu)
-        for name, count in usage.other:
+    def share(self, held: Resources) -> int:
+        share = held.memory_mb * self._memory
+        if held.millicpu or held.gpu:
+            share = max(share, held.millicpu * self._cpu, held.gpu * self._gpu)
+        for name, count in held.other:
             share = max(share, count * self._worth.get(name, 0))
         return share

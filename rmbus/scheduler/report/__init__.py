@@ -1,0 +1,1 @@
+"""Reasons, explanations and load. They only read the state."""
