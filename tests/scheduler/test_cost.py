@@ -8,21 +8,33 @@ import pytest
 from rmbus.messages.reports import NodeMetrics
 from rmbus.scheduler.preempt import preemption
 from rmbus.sim.driver import Simulation
-from tests.bench import scale
+from tests.bench import scale, users
 from tests.scheduler.rig import Rig, job
 
 pytestmark = pytest.mark.usefixtures("unvalidated")
 
 
-def calls_to_settle(simulation, submitted=(), finished=()):
-    simulation.report(submitted, finished)
+def calls_of(action):
     calls = []
     sys.setprofile(lambda *_: calls.append(None))
     try:
-        assert simulation.settle()
+        assert action()
     finally:
         sys.setprofile(None)
     return len(calls)
+
+
+def calls_to_settle(simulation, submitted=(), finished=()):
+    simulation.report(submitted, finished)
+    return calls_of(simulation.settle)
+
+
+def test_a_free_slot_costs_the_same_with_any_number_of_users_waiting():
+    def calls(count):
+        farm = users.full_cluster(count)
+        return calls_of(lambda: [users.end_one_task(farm) for _ in range(10)])
+
+    assert calls(100) < 1.5 * calls(10)
 
 
 def test_a_cold_fill_grows_with_the_cluster_and_one_more_job_does_not():
