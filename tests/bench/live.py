@@ -4,6 +4,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 from tests.support.brokers import private_broker
 from tests.support.site import Site
 
@@ -19,6 +21,11 @@ def live_site():
             yield site
         finally:
             site.close(show_logs=False)
+
+
+def cpu_seconds(pids):
+    """What each process has used so far, by its name. Unlike wall time, it depends little on the machine's load."""
+    return {name: sum(psutil.Process(pid).cpu_times()[:2]) for name, pid in pids.items()}
 
 
 def show(label, figure, most=None, digits=1):

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import psutil
 
 from rmbus.client import Client
-from tests.bench.live import live_site, show
+from tests.bench.live import cpu_seconds, live_site, show
 from tests.soak.churn import PROCESSES, Churn
 from tests.soak.nodes import simulated_nodes
 from tests.support.processes import eventually
@@ -42,10 +42,6 @@ async def take_over(master, url):
         master.kill()
         await client.heads()
         return time.perf_counter() - started
-
-
-def cpu_seconds(pids):
-    return {name: sum(psutil.Process(pid).cpu_times()[:2]) for name, pid in pids.items()}
 
 
 def soak(nodes, seconds, heartbeat):
