@@ -4,27 +4,30 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
 from typing import Any
 
 import aio_pika
 import aiormq
-from aiormq.abc import AbstractChannel, DeliveredMessage
+from aiormq.abc import AbstractChannel, ChannelFrame
+from pamqp.body import ContentBody
 from pamqp.commands import Basic
+from pamqp.header import ContentHeader
 
-from rmbus.bus import tolerance
+from rmbus.bus import sockets, tolerance
 from rmbus.bus.addresses import Address
 from rmbus.bus.errors import BrokerLost, BrokerRefusal, translate, translated
 from rmbus.failover import Failover
 
-Delivery = DeliveredMessage
+Delivery = sockets.Delivery
 Properties = Basic.Properties
 OnLoss = Callable[[BrokerLost | BrokerRefusal], None]
 
 _HEARTBEAT_SECONDS = 5
 _CLOSE_SECONDS = 1
 _SUSPECT_DELAY = 1
-# aiormq buffers 10. Past that a busy head would move only one to three messages in a turn of the event loop.
-_FRAMES_BUFFERED = 90  # More would make each turn long, and a grant takes about ten.
+# aiormq buffers 10. Past that a busy head would move only a few messages in a turn of the event loop.
+_FRAMES_BUFFERED = 90
 _WRITES_BUFFERED = 20_000
 
 _closing: set[asyncio.Task[None]] = set()
@@ -42,37 +45,44 @@ def adapt_libraries() -> None:
 class Channel:
     """aiormq's channel, which is twice as fast as aio-pika's, with rmbus's errors."""
 
-    def __init__(self, raw: AbstractChannel, on_loss: OnLoss) -> None:
+    def __init__(self, raw: AbstractChannel, consumers: sockets.Consumers, on_loss: OnLoss) -> None:
         assert isinstance(raw, aiormq.Channel)
         self.raw = raw
+        self._consumers = consumers
         self._on_loss: OnLoss | None = on_loss
         raw.closing.add_done_callback(lambda done: self._lose(None if done.cancelled() else done.exception()))
         raw.on_consumer_cancel_callbacks.add(lambda *_: self._lose(BrokerLost("a queue was deleted")))
 
     async def publish(self, exchange: str, key: str, body: bytes, properties: Properties) -> None:
         """Waits for the broker's confirm, if the channel has confirms."""
-        with translated():
-            await self.raw.basic_publish(body, exchange=exchange, routing_key=key, properties=properties, wait=False)
+        raw = self.raw
+        if raw.publisher_confirms or raw.is_closed or not 0 < len(body) <= raw.max_content_size:
+            with translated():
+                await raw.basic_publish(body, exchange=exchange, routing_key=key, properties=properties, wait=False)
+        else:
+            # Half of what aiormq spends on a message goes on keeping track of confirms, even if there are none.
+            content = ChannelFrame.marshall(raw.number, [ContentHeader(0, len(body), properties), ContentBody(body)])
+            await raw.write_queue.put(ChannelFrame(_publish_frame(raw.number, exchange, key) + content.payload, False))
 
     async def consume(
         self, queue: str, deliver: Callable[[Delivery], None], prefetch: int | None, **arguments: Any
     ) -> None:
         """With no prefetch there are no acks. An argument `x_priority` is sent as `x-priority`."""
-
-        async def on_message(delivery: Delivery) -> None:
-            deliver(delivery)
-
+        assert self.raw.number not in self._consumers, "a channel has one consumer"
+        self._consumers[self.raw.number] = deliver
         with translated():
             if prefetch:
                 await self.raw.basic_qos(prefetch_count=prefetch)
             table = {name.replace("_", "-"): value for name, value in arguments.items()}
-            await self.raw.basic_consume(queue, on_message, no_ack=not prefetch, arguments=table)
+            await self.raw.basic_consume(queue, _never_called, no_ack=not prefetch, arguments=table)
 
     async def ack(self, delivery: Delivery, *, multiple: bool) -> None:
         with translated():
-            await self.raw.basic_ack(delivery.delivery_tag or 0, multiple=multiple, wait=False)
+            await self.raw.basic_ack(delivery.delivery_tag, multiple=multiple, wait=False)
 
     async def close(self) -> None:
+        if self._on_loss:  # After the first call, the number may be another channel's.
+            self._consumers.pop(self.raw.number, None)
         self._on_loss = None
         with suppress(BrokerLost, BrokerRefusal), translated():
             await self.raw.close()
@@ -82,15 +92,25 @@ class Channel:
             self._on_loss(translate(error))
 
 
+async def _never_called(_: object) -> None:
+    """aiormq wants a consumer, but the socket takes deliveries before it sees them."""
+
+
+@lru_cache(maxsize=256)
+def _publish_frame(channel: int, exchange: str, key: str) -> bytes:
+    return ChannelFrame.marshall(channel, [Basic.Publish(exchange=exchange, routing_key=key)]).payload
+
+
 class Link:
     """One connection. It is lost as soon as any of its channels is, and is then of no more use."""
 
-    def __init__(self, address: Address, connection: aio_pika.abc.AbstractConnection) -> None:
+    def __init__(self, address: Address, connection: aio_pika.abc.AbstractConnection, socket: sockets.Socket) -> None:
         assert connection.transport
         self.address = address
         self.loss: BrokerLost | BrokerRefusal | None = None
         self.on_loss: Callable[[], object] = lambda: None
         self._connection = connection
+        self._socket = socket
         self._raw = connection.transport.connection
         self._raw.closing.add_done_callback(
             lambda done: self.lose(translate(None if done.cancelled() else done.exception()))
@@ -103,7 +123,7 @@ class Link:
     async def channel(self, *, confirms: bool = False) -> Channel:
         with translated():
             raw = await self._raw.channel(publisher_confirms=confirms, frame_buffer_size=_FRAMES_BUFFERED)
-            return Channel(raw, self.lose)
+            return Channel(raw, self._socket.consumers, self.lose)
 
     @asynccontextmanager
     async def answering(self, seconds: float) -> AsyncIterator[asyncio.Timeout]:
@@ -178,11 +198,12 @@ class Brokers:
         url = address.url.update_query(
             {"heartbeat": _HEARTBEAT_SECONDS, "name": f"rmbus {purpose}", **address.url.query}
         )
-        connection = aio_pika.Connection(url)
+        connection, socket = aio_pika.Connection(url), sockets.Socket()
+        connection.kwargs["transport_factory"] = socket
         with translated():
             try:
                 await connection.connect()
-                return Link(address, connection)
+                return Link(address, connection, socket)
             except BaseException as error:
                 await connection.close()  # Otherwise its finalizer does, in whichever thread collects it.
                 if isinstance(error, ValueError) and not isinstance(error, OSError):  # A bad certificate is both.
