@@ -171,3 +171,13 @@ def test_as_root_a_task_runs_as_its_submitter_and_only_where_they_may_go(tmp_pat
 )
 def test_which_mounts_may_hang(mount, may_hang):
     assert bool(_MAY_HANG.search(b"30 1 0:26 / " + mount)) == may_hang
+
+
+def test_a_tmpdir_that_is_used_again_has_a_new_name_and_nothing_of_its_last_task(node):
+    look = "stat -c %a $TMPDIR; echo $TMPDIR; ls -A $TMPDIR"
+    seen = [node.output_of(f"{look}; {leave}").split() for leave in (":", "touch $TMPDIR/.a", "chmod 777 $TMPDIR", ":")]
+    folders = {Path(folder) for _, folder, *_ in seen}
+    assert [(mode, files) for mode, _, *files in seen] == [("700", [])] * 4
+    assert len(folders) == 4
+    one = folders.pop()
+    eventually(lambda: not list(one.parent.glob(one.name[: len("rmbus-task-12345678-")] + "*")))

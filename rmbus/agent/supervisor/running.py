@@ -43,7 +43,7 @@ class RunningTasks:
 
     @property
     def must_watch(self) -> bool:
-        return bool(self.by_id or self._unclaimed or self._spent_groups)
+        return bool(self.by_id or self._unclaimed or self._spent_groups or self._scratch.has_spares)
 
     def serve_as(self, node: str, id_prefix: str) -> None:
         """The master has requeued what any earlier supervisor ran for this node, so none of that may go on."""
@@ -95,7 +95,13 @@ class RunningTasks:
 
     def watch(self) -> None:
         self._pipes.tick()
-        table = self.survey()
+        self._scratch.remove_spares()
+        self._spent_groups = [group for group in self._spent_groups if not group.remove()]
+        # A survey reads about every process of the machine, which is wasted on tasks that are over in a moment.
+        if self._unclaimed or not all(task.is_new for task in self.by_id.values()):
+            self._watch_processes(self.survey())
+
+    def _watch_processes(self, table: ProcessTable) -> None:
         for task in list(self.by_id.values()):
             if task.is_over:
                 self._conclude(task)
@@ -103,7 +109,6 @@ class RunningTasks:
                 task.watch(table, is_held_back=self._pipes.is_held_back(task.id))
         if not self.by_id:  # Until now they might have been a running task's.
             signal_all((each.pid for each in table.trees(self._unclaimed)), signal.SIGKILL)
-        self._spent_groups = [group for group in self._spent_groups if not group.remove()]
 
     def _adopt_orphans(self) -> None:
         for pid in own_children():
@@ -143,7 +148,7 @@ class RunningTasks:
             group.release_cores()
             self._spent_groups.append(group)
         if scratch:
-            self._scratch.remove(scratch)
+            self._scratch.give_back(scratch)
 
 
 def _exited_child() -> int | None:

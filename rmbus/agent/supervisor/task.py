@@ -24,6 +24,7 @@ from rmbus.messages.orders import EndCause, Launch, TaskOrder, TaskReport
 DRAIN_SECONDS = 2
 LEFTOVER_GRACE = 5
 _UNKILLABLE_SECONDS = 30  # After SIGKILL, a leftover that is stuck in the kernel holds the task up for this long.
+_NEW_SECONDS = 0.05
 _MB = 2**20
 
 
@@ -42,7 +43,7 @@ class RunningTask:
         self._failures = spawned.failures
         self._memory_mb, self._cpu = order.memory_mb, order.cpu
         self._grace, self._time_limit = launch.grace, launch.time_limit
-        self._watched_at = time.monotonic()
+        self._started_at = self._watched_at = time.monotonic()
         self._stop_at = self._watched_at + (launch.time_limit or math.inf)
         self._drained_at = self._kill_at = math.inf
         self._memory = MemoryGauge()
@@ -54,6 +55,10 @@ class RunningTask:
     @property
     def is_over(self) -> bool:
         return self._code is not None and (not self.roots or time.monotonic() > self._kill_at + _UNKILLABLE_SECONDS)
+
+    @property
+    def is_new(self) -> bool:
+        return time.monotonic() - self._started_at < _NEW_SECONDS
 
     def stop(
         self, table: ProcessTable, cause: EndCause, message: str | None = None, *, grace: float | None = None
