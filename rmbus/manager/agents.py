@@ -3,6 +3,7 @@
 import math
 from collections import OrderedDict
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -31,11 +32,12 @@ def hear_node(recorder: Recorder, dispatch: Dispatch, report: NodeMetrics, sende
     if node is None and len(cluster.nodes) >= MAX_NODES:
         raise Refused("too_large", f"the cluster already has {MAX_NODES} nodes, which is the most")
     spec = _spec_of(report, sender)
-    if node and (objection := _objection_to_newcomer(recorder, node, spec)):
-        dispatch.disown(name, report.runner)
-        raise Refused("conflict", objection)
-    if node and (_run_of(spec) != _run_of(node.spec) or not _is_same_agent(spec, node.spec)):
-        _begin_run(recorder, dispatch, node, spec, now)
+    if node and spec != node.spec:
+        if objection := _objection_to_newcomer(recorder, node, spec):
+            dispatch.disown(name, report.runner)
+            raise Refused("conflict", objection)
+        if _run_of(spec) != _run_of(node.spec) or not _is_same_agent(spec, node.spec):
+            _begin_run(recorder, dispatch, node, spec, now)
     if not (report.runner and dispatch.is_stale(name, report.runner)):
         if report.runner and dispatch.is_unheeded(name, report.runner) and spec.complaint is None:
             spec = replace(spec, complaint="it does not obey orders; its supervisor may be stuck")
@@ -98,8 +100,14 @@ def _spec_of(report: NodeMetrics, sender: str) -> facts.NodeSpec:
         runner = facts.Runner(said.run, said.limits, sender if said.single_user else None, tuple(said.features))
     complaint = "its agent was stopped" if report.stopping else None if report.healthy else report.health_note
     agent = facts.AgentId(report.agent.home, report.agent.key) if report.agent else None
-    capacity = Resources.of(report.capacity)
+    capacity = _capacity_of(tuple(report.capacity.items()))
     return facts.NodeSpec(capacity, report.labels, report.rack, complaint, runner, agent, report.stopping)
+
+
+@lru_cache(maxsize=1024)
+def _capacity_of(amounts: tuple[tuple[str, float], ...]) -> Resources:
+    """A cluster has few sizes of node, and each says its size in every heartbeat."""
+    return Resources.of(dict(amounts))
 
 
 def _objection_to_newcomer(recorder: Recorder, node: Node, new: facts.NodeSpec) -> str | None:
