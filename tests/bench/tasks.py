@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from rmbus.client import Apps, Client
-from tests.bench.live import live_site
+from tests.bench.live import cpu_seconds, live_site, show
 from tests.support.agents import real_agents, supervisor_of
 from tests.support.processes import eventually
 
@@ -29,18 +29,26 @@ def milliseconds_since(started, path):
     return (int(eventually(lambda: path.exists() and path.read_text())) - started) / 1e6
 
 
-async def measure_rmbus(url, folder):
+def milliseconds_each(before, after, count):
+    return ", ".join(f"{name} {(after[name] - before[name]) * 1000 / count:.2f}" for name in before)
+
+
+async def measure_rmbus(url, folder, pids):
     async with Client(url) as client:
         apps, delays, rates = Apps(client), [], []
+        at_first = cpu_seconds(pids)
         for sample in range(SAMPLES):
             await asyncio.sleep(random.uniform(0.02, 0.06))
             started = time.time_ns()
             await apps.wait((await apps.submit(stamping(folder / f"r{sample}"))).id)
             delays.append(milliseconds_since(started, folder / f"r{sample}"))
+        after_jobs = cpu_seconds(pids)
         for _ in range(ROUNDS):
             app = await apps.wait((await apps.submit(["true"], tasks=TASKS)).id)
             assert app.counts.succeeded == TASKS
             rates.append(TASKS / (app.ended - app.submitted).total_seconds())
+    print(f"CPU for a job of one task, ms: {milliseconds_each(at_first, after_jobs, SAMPLES)}")
+    print(f"CPU for a task of an array, ms: {milliseconds_each(after_jobs, cpu_seconds(pids), TASKS * ROUNDS)}")
     return statistics.median(delays), statistics.median(rates)
 
 
@@ -64,14 +72,14 @@ def measure_hyperqueue(folder):
 
 
 def hyperqueue_on_loopback(folder):
-    """HyperQueue listens on every interface, so it gets a network of its own."""
+    """HyperQueue listens on every interface, so it gets a network of its own. Raises OSError if it can't run."""
     if not importlib.util.find_spec("hyperqueue") or not shutil.which("unshare"):
-        return "not run: it needs `pip install '.[bench]'` and unshare"
+        raise OSError("it needs `pip install '.[bench]'` and unshare")
     command = ["unshare", "--net", "--uts", "--map-root-user", sys.executable, "-m", __name__, str(folder)]
     result = subprocess.run(command, capture_output=True, text=True, timeout=300)
     if result.returncode:
-        return f"not run: {result.stderr.strip().splitlines()[-1]}"
-    return "submit to start p50 {:.1f} ms; {:.0f} tasks/s".format(*json.loads(result.stdout.splitlines()[-1]))
+        raise OSError(result.stderr.strip().splitlines()[-1])
+    return json.loads(result.stdout.splitlines()[-1])
 
 
 def xargs_rate():
@@ -86,12 +94,20 @@ def main():
         with real_agents(site, ["n1"], "--single-user", "--capacity", f"cpu={SLOTS},memory={SLOTS}GB") as agents:
             processes = psutil.Process(agents["n1"].popen.pid), supervisor_of(folder / "n1")
             idle_mb = sum(process.memory_info().rss for process in processes) / 2**20
-            delay, rate = asyncio.run(measure_rmbus(site.url, folder))
+            pids = {"head": head.popen.pid, "broker": site.broker.process.pid}
+            pids |= {"agent": processes[0].pid, "supervisor": processes[1].pid}
+            delay, rate = asyncio.run(measure_rmbus(site.url, folder, pids))
         head.kill()
-        print(f"rmbus:      submit to start p50 {delay:.1f} ms (target 15); {rate:.0f} tasks/s (target 400)")
-        print(f"HyperQueue: {hyperqueue_on_loopback(folder)}")
-        print(f"xargs -P{SLOTS}:  {statistics.median(xargs_rate() for _ in range(ROUNDS)):.0f} tasks/s")
-        print(f"An idle agent and its supervisor: {idle_mb:.0f} MB (target 80)")
+        print(f"rmbus:      submit to start p50 {delay:.1f} ms; {rate:.0f} tasks/s")
+        bare_rate = statistics.median(xargs_rate() for _ in range(ROUNDS))
+        print(f"xargs -P{SLOTS}:  {bare_rate:.0f} tasks/s, of which rmbus has {rate / bare_rate:.2f} (target 0.42)")
+        try:
+            peer_delay, peer_rate = hyperqueue_on_loopback(folder)
+            print(f"HyperQueue: submit to start p50 {peer_delay:.1f} ms; {peer_rate:.0f} tasks/s")
+            show("Submit to start, times HyperQueue's", delay / peer_delay, 1.3, digits=2)
+        except OSError as error:
+            print(f"HyperQueue: not run: {error}")
+        show("An idle agent and its supervisor, MB", idle_mb, 80, digits=0)
 
 
 def raise_loopback():
