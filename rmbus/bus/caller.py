@@ -43,15 +43,24 @@ class Caller:
         self._lines: defaultdict[str, Line] = defaultdict(Line)
 
     async def call(
-        self, queue: str, body: bytes, timeout: float, request_id: str | None = None, *, wait: float = 0
+        self,
+        queue: str,
+        body: bytes,
+        timeout: float,
+        request_id: str | None = None,
+        *,
+        wait: float = 0,
+        origin: str | None = None,
     ) -> bytes:
         """Raises Unreachable, Unanswered or BrokerRefusal.
 
         `wait` is how long the master may hold its reply back. That time doesn't count while a master is there.
+        `origin` says for whom an anonymous caller asks.
         """
         exchange = Exchange(
             queue, self._lines[queue], body, request_id or uuid.uuid4().hex, self._sender, timeout, wait
         )
+        exchange.origin = origin
         self._waiting[exchange.correlation] = exchange
         if wait and (self._watcher is None or self._watcher.done()):
             self._watcher = asyncio.create_task(self._watch_master())

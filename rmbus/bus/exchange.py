@@ -11,6 +11,7 @@ from rmbus.messages import names
 from rmbus.messages.codec import JSON
 
 RESEND_HEADER = "x-rmbus-resend"
+ORIGIN_HEADER = "x-rmbus-origin"  # It tells apart senders who give no name, so that each has a turn.
 DIRECT_REPLY = "amq.rabbitmq.reply-to"
 # Quick through the time that a takeover needs, then slow.
 _RESEND_PAUSES = (0.5,) * 4 + (0.25,) * 4 + (0.5,) * 2
@@ -35,6 +36,7 @@ class Exchange:
         self.correlation = uuid.uuid4().hex
         self.replies: asyncio.Queue[bytes | None] = asyncio.Queue()  # None says that a link or a master was lost.
         self.sends = 0
+        self.origin: str | None = None
         self.last_loss = ""
         self.wait = wait and wait + _LATENESS
         self._queue, self._body, self._request_id, self._sender = queue, body, request_id, sender
@@ -86,6 +88,7 @@ class Exchange:
         return min(self._now() + WATCH_PAUSE, self._due) + self._timeout
 
     def _properties(self) -> Properties:
+        headers = {RESEND_HEADER: self.sends, ORIGIN_HEADER: self.origin}
         return Properties(
             content_type=JSON,
             delivery_mode=2,
@@ -94,5 +97,5 @@ class Exchange:
             correlation_id=self.correlation,
             reply_to=DIRECT_REPLY,
             expiration=str(max(round(self.time_left * 1000), 1)),
-            headers={RESEND_HEADER: self.sends} if self.sends else None,
+            headers={name: value for name, value in headers.items() if value} or None,
         )

@@ -1,5 +1,6 @@
 """Calls to the master."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Self, TypeVar
 
@@ -107,14 +108,24 @@ class Client:
                 continue
 
     async def request(self, message: Message, expected: type[Expected], request_id: str | None = None) -> Expected:
-        """Send any request or report. A command that is given the id of an earlier one does not take effect again."""
+        """Send any request or report. A command that is given the id of an earlier one does not take effect again.
+
+        The time that a message asks the master to `wait` for news doesn't count against the timeout. A request that is
+        refused with `retry_after` is sent again, while the timeout allows.
+        """
         queue, body = codec.QUEUE_OF[type(message)], codec.encode(message)
         if len(body) > codec.MAX_BYTES[queue]:
             refusal = Refused(
                 "too_large", f"the body has {len(body)} bytes; {queue} takes at most {codec.MAX_BYTES[queue]}"
             )
             raise RequestFailed(refusal.reply())
-        reply = codec.decode_reply(await self._caller.call(queue, body, self.timeout, request_id))
+        now, wait = asyncio.get_running_loop().time, getattr(message, "wait", 0)
+        deadline, timeout = now() + self.timeout, self.timeout
+        while True:
+            reply = codec.decode_reply(await self._caller.call(queue, body, timeout, request_id, wait=wait))
+            if reply.retry_after is None or (timeout := deadline - now() - reply.retry_after) < reply.retry_after:
+                break
+            await asyncio.sleep(reply.retry_after)
         if not isinstance(reply, expected):
             raise RequestFailed(reply)
         return reply

@@ -1,14 +1,28 @@
 """The AMQP side of input: checking a message's properties, answering it, and setting it aside."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 from rmbus.bus import tolerance
 from rmbus.bus.link import Properties
 from rmbus.bus.replier import Replier, objection_to
-from rmbus.head.intake import Input
+from rmbus.head.backlog import Input
 from rmbus.messages import codec, names
 from rmbus.messages.codec import Decoded
 from rmbus.messages.replies import Refused, Reply
 
 _KEPT_OF_OVERSIZED = 2**20
+
+
+class ReplyAddress(NamedTuple):
+    """All that is kept of a request that waits for news."""
+
+    queue: str
+    correlation_id: str | None
+    encoding: str
+
+    def properties(self) -> Properties:
+        return Properties(content_type=self.encoding, correlation_id=self.correlation_id)
 
 
 def open_envelope(message: Input) -> Decoded:
@@ -27,13 +41,28 @@ def was_dead_lettered(properties: Properties) -> bool:
     return bool(properties.headers and properties.headers.keys() & {"x-death", "x-first-death-queue"})
 
 
-def answer(replier: Replier, message: Input, reply: Reply) -> None:
+def reply_address(message: Input) -> ReplyAddress | None:
     asked = message.delivery.header.properties
     if asked.reply_to and tolerance.is_readable(asked) and not objection_to(asked.reply_to):
-        encoding = codec.encoding_of(asked.content_type)
-        properties = Properties(content_type=encoding, correlation_id=asked.correlation_id)
-        send = replier.send_unconfirmed if message.queue == names.AGENTS else replier.send
-        send(asked.reply_to, codec.encode(reply, encoding), properties)
+        return ReplyAddress(asked.reply_to, asked.correlation_id, codec.encoding_of(asked.content_type))
+    return None
+
+
+def answer(replier: Replier, message: Input, reply: Reply) -> None:
+    if address := reply_address(message):
+        # An agent needs few of its replies, and a sender who is told to try again does so without one too.
+        send = replier.send_unconfirmed if message.queue == names.AGENTS or reply.retry_after else replier.send
+        send(address.queue, codec.encode(reply, address.encoding), address.properties())
+
+
+def send_replies(replier: Replier, replies: Iterable[tuple[object, Reply]]) -> None:
+    """Many waiting requests may share one reply, which is then encoded once."""
+    bodies: dict[tuple[int, str], bytes] = {}
+    for address, reply in replies:
+        if isinstance(address, ReplyAddress):
+            if (key := (id(reply), address.encoding)) not in bodies:
+                bodies[key] = codec.encode(reply, address.encoding)
+            replier.send(address.queue, bodies[key], address.properties())
 
 
 def set_aside(replier: Replier, message: Input, reply: Reply) -> None:

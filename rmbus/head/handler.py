@@ -8,8 +8,8 @@ import structlog
 
 from rmbus.bus.exchange import RESEND_HEADER
 from rmbus.cluster.app_facts import SecretChosen
-from rmbus.head.envelopes import open_envelope
-from rmbus.head.intake import Input
+from rmbus.head.backlog import Input, has_expired, refuse_if_overdue
+from rmbus.head.envelopes import open_envelope, reply_address
 from rmbus.head.metrics import Metrics
 from rmbus.head.publisher import PROBE, probe_in
 from rmbus.head.roster import head_urls, heads_reply
@@ -60,11 +60,19 @@ class InputHandler:
                 self._master.manager.hear_probe(message.queue, probe[1])
                 self._metrics.input_delay.labels(message.queue.removeprefix("rmbus.")).set(now - probe[1])
             self._master.hold(Handled(message), awaited=False)
-        elif self._crossed_its_reply(message, now):
+        elif has_expired(message, now) or self._crossed_its_reply(message, now):
             self._master.hold(Handled(message), awaited=False)
         else:
             awaited = bool(properties.reply_to) and message.queue != names.AGENTS
             self._master.hold(self._handle(message, now), awaited=awaited)
+
+    def turn_away(self, message: Input, refusal: Refused | None, now: float) -> None:
+        """A refused message that asks for no reply is set aside, or nobody would learn of it."""
+        reply = refusal.reply() if refusal else None
+        if reply:
+            self._account(message, None, reply, now)
+        has_address = bool(message.delivery.header.properties.reply_to)
+        self._master.hold(Handled(message, reply, understood=has_address), awaited=has_address)
 
     def note_full_state(self, offset: int, term: int, seq: int) -> list[Handled]:
         """A full state has turned up in the stream. Returns the answers that were waiting for it."""
@@ -80,6 +88,7 @@ class InputHandler:
     def _handle(self, message: Input, now: float) -> Handled:
         properties = message.delivery.header.properties
         try:
+            refuse_if_overdue(message, now)
             decoded = open_envelope(message)
         except Refused as refusal:
             self._account(message, None, refusal.reply(), now)
@@ -95,7 +104,8 @@ class InputHandler:
                     self._master.request_full_state()
                     self._awaiting_full_state.append((message, self._master.manager.recorder.feed.seq if fresh else 0))
             case _:
-                reply = self._master.manager.receive(decoded, properties.user_id, properties.message_id, now, message)
+                ticket = reply_address(message) if message.queue == names.APPS else None
+                reply = self._master.manager.receive(decoded, properties.user_id, properties.message_id, now, ticket)
         if isinstance(reply, ReconfigureReply) and reply.applied:
             self._rules_file.refresh(now, forced=True)
         for warning in reply.warnings if isinstance(reply, SubmitReply) else ():

@@ -3,29 +3,25 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import NamedTuple
 
 from rmbus.bus.errors import BrokerLost, BrokerRefusal
 from rmbus.bus.link import Channel, Delivery, Link
-from rmbus.head.fair_queue import FairQueue
+from rmbus.head.backlog import REQUEST_QUEUES, Backlog, Input
 from rmbus.messages import names
 
-# Reports may be large, and heartbeats are many.
-_PREFETCH = {names.ADMIN: 256, names.APPS: 256, names.ORCHESTRATOR: 256, names.AGENTS: 2000}
-
-
-class Input(NamedTuple):
-    queue: str
-    channel: Channel
-    delivery: Delivery
+# Reports may be large, and heartbeats are many. Requests are read far ahead, to find each sender's behind a flood.
+_PREFETCH = {names.ADMIN: 60_000, names.APPS: 60_000, names.ORCHESTRATOR: 256, names.AGENTS: 2000}
 
 
 class Intake:
     """Heartbeats come by a link of their own, or all else would wait in the socket behind a backlog of them."""
 
-    def __init__(self, link: Link, heartbeats: Link, term: int, wake: Callable[[], object]) -> None:
+    def __init__(
+        self, link: Link, heartbeats: Link, term: int, wake: Callable[[], object], clock: Callable[[], float]
+    ) -> None:
+        self._clock = clock
         self._wake = wake
-        self.arrived: FairQueue[Input] = FairQueue(_PREFETCH, rationed=names.APPS)
+        self.backlog = Backlog(link.address.user)
         self._channels: list[Channel] = []
         links = dict.fromkeys(_PREFETCH, link) | {names.AGENTS: heartbeats}
         self._opening = asyncio.gather(*(self._consume(links[queue], queue, term) for queue in links))
@@ -50,11 +46,17 @@ class Intake:
         self._wake()
 
     def _deliver(self, queue: str, channel: Channel, delivery: Delivery) -> None:
-        self.arrived.add(queue, Input(queue, channel, delivery))
+        self.backlog.add(Input(queue, channel, delivery, self._clock()))
         self._wake()
 
 
 async def acknowledge(inputs: Iterable[Input]) -> None:
-    """Input is handled and committed in order, so the last of each queue stands for all before it."""
-    for last in {each.queue: each for each in inputs}.values():
+    """Requests are handled out of their queue's order. In the other queues the last stands for all before it."""
+    lasts = {}
+    for each in inputs:
+        if each.queue in REQUEST_QUEUES:
+            await each.channel.ack(each.delivery, multiple=False)
+        else:
+            lasts[each.queue] = each
+    for last in lasts.values():
         await last.channel.ack(last.delivery, multiple=True)

@@ -8,9 +8,10 @@ import structlog
 
 from rmbus.bus.errors import BrokerLost
 from rmbus.bus.replier import Replier
+from rmbus.head.backlog import REQUEST_QUEUES, Input
 from rmbus.head.envelopes import answer, set_aside
 from rmbus.head.handler import Handled, InputHandler
-from rmbus.head.intake import Input, Intake
+from rmbus.head.intake import Intake
 from rmbus.head.metrics import Metrics
 from rmbus.head.publisher import Publisher
 from rmbus.journal.master import Master
@@ -41,14 +42,18 @@ class MasterLoop:
 
     def is_busy(self, now: float) -> bool:
         due = now >= self._plan_after and self.master.manager.is_due(now)
-        return not self.master.leaving and (due or bool(self.intake.arrived))
+        return not self.master.leaving and (due or bool(self.intake.backlog))
 
     async def work(self, publisher: Publisher, replier: Replier, clock: Callable[[], float]) -> None:
         """Do one slice of input and one of planning."""
         now = clock()
         if self.master.leaving:
             return
-        while message := self.intake.arrived.take(started := clock()):
+        backlog = self.intake.backlog
+        for refused, refusal in backlog.turned_away:
+            self.handler.turn_away(refused, refusal, now)
+        backlog.turned_away.clear()
+        while message := backlog.take(started := clock()):
             if message.queue in _PROBED:
                 self.heard_at[message.queue] = now
             try:
@@ -56,7 +61,7 @@ class MasterLoop:
             except Exception:
                 await self._recover_from(message, replier)
                 return
-            self.intake.arrived.charge(message.queue, started, clock())
+            backlog.charge(message.queue, started, clock())
             if self.master.leaving or clock() - now > _INPUT_SLICE:
                 break
         for queue, heard_at in self.heard_at.items():
@@ -64,10 +69,13 @@ class MasterLoop:
                 raise BrokerLost(f"not even this head's own messages have come through {queue} for {_DEAF_AFTER} s")
         if self.intake.is_open and now - self._probed_at >= probe_interval(self.master.manager.cluster.config.timing):
             self._probed_at = now
+            for queue in REQUEST_QUEUES:
+                self._metrics.backlog.labels(queue.removeprefix("rmbus.")).set(backlog.count(queue))
             for queue in _PROBED:
                 publisher.probe(queue, self.master.position.term, now)
         if not self.master.leaving:
             self._plan(clock())
+            self.master.manager.answer_waiting(clock())
         errors = self.master.manager.recorder.errors
         while errors:
             app_id, error = errors.pop()

@@ -38,6 +38,12 @@ class Metrics:
         self.input_delay = Gauge(
             "rmbus_input_delay_seconds", "How long the last probe took through a queue.", ["route"], registry=registry
         )
+        self.backlog = Gauge(
+            "rmbus_input_backlog",
+            "Requests that the master has read and not yet handled.",
+            ["route"],
+            registry=registry,
+        )
         self.frames = Counter(
             "rmbus_relay_frames", "Frames by direction and outcome.", ["direction", "outcome"], registry=registry
         )

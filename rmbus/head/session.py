@@ -13,9 +13,9 @@ from rmbus.bus.streams import StreamReader, offset_of
 from rmbus.bus.topology import declare_topology
 from rmbus.cluster.facts import Evicted, Granted
 from rmbus.head.announcer import Announcer
-from rmbus.head.envelopes import answer, set_aside
+from rmbus.head.envelopes import answer, send_replies, set_aside
 from rmbus.head.handler import Handled
-from rmbus.head.intake import Input, Intake, acknowledge
+from rmbus.head.intake import Intake, acknowledge
 from rmbus.head.journal_reader import JournalReader
 from rmbus.head.master_loop import MasterLoop
 from rmbus.head.metrics import Metrics
@@ -166,7 +166,7 @@ class Session:
                 self._start(self._states.close())
             self._master_loop = self._states = None
         if replica.master and not self._master_loop:
-            intake = Intake(self._untrusted, self._heartbeats, term, self.wake)
+            intake = Intake(self._untrusted, self._heartbeats, term, self.wake, self._clock)
             self._master_loop = MasterLoop(replica, intake, self._metrics, self._clock())
             relay = Relay(self._settings.brokers, replica.master.manager.cluster, self._metrics, self._clock)
             self._relaying = self._start(relay.run())
@@ -179,9 +179,7 @@ class Session:
         self._metrics.commit.observe(self._clock() - committed.sealed_at)
         for order in committed.batch.orders:
             self._publisher.order(order, self._replica.history.log if self._replica.history else "")
-        for ticket, late_reply in committed.batch.late_replies:
-            assert isinstance(ticket, Input)
-            answer(self._replier, ticket, late_reply)
+        send_replies(self._replier, committed.batch.late_replies)
         for state in committed.batch.states:
             self._publisher.state(state)
         for notice in committed.batch.notices:

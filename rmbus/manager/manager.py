@@ -125,13 +125,19 @@ class Manager:
             self.attempts.demands.widen(self._is_promised)
             self._lifecycle.advance(now)
 
+    def answer_waiting(self, now: float) -> None:
+        """Go on with the requests that earlier batches woke, and had no time for."""
+        self.recorder.now = now
+        self._waiting.serve(now)
+
     def _is_promised(self, key: WorkKey) -> bool:
         reason = self.scheduler.reasons.get(self.cluster.work[key])
         return reason is not None and reason.code == "awaiting_eviction"
 
     def take_batch(self, now: float, *, always_delta: bool = False, full: bool = False) -> Batch:
         recorder, reasons, waiting = self.recorder, self.scheduler.reasons, self._waiting
-        waiting.poke_stirred(waiting.topics() if recorder.feed.has_node_news else recorder.feed.changed_apps, now)
+        waiting.wake(waiting.topics() if recorder.feed.has_node_news else recorder.feed.changed_apps)
+        waiting.serve(now)
         states = [recorder.feed.delta(reasons, now)] if always_delta or recorder.feed.has_news else []
         if full:
             states.append(recorder.feed.full(reasons, now))

@@ -51,7 +51,7 @@ async def _call(request: web.Request, gateway: Gateway) -> web.Response:
         message = checked(queue, body)
     except RecursionError:
         raise Rejection("invalid", "the body is nested too deeply") from None
-    reply = await gateway.call(login, queue, body, key, getattr(message, "wait", 0))
+    reply = await gateway.call(login, queue, body, key, getattr(message, "wait", 0), origin=request.remote)
     error = msgspec.json.decode(reply, type=Outcome).error
     if error == "not_authorized" and not login:
         return json_response(reply, 401)

@@ -39,13 +39,23 @@ class Gateway:
         self._logins = Logins(brokers)
 
     async def call(
-        self, login: Login | None, queue: str, body: bytes, request_id: str | None = None, wait: float = 0
+        self,
+        login: Login | None,
+        queue: str,
+        body: bytes,
+        request_id: str | None = None,
+        wait: float = 0,
+        *,
+        origin: str | None,
     ) -> bytes:
-        """The master's reply, which may be a refusal. Raises Rejection if there is none."""
+        """The master's reply, which may be a refusal. Raises Rejection if there is none.
+
+        Callers with no login take turns by `origin`, which is their address.
+        """
         timeout = _TIMEOUT_IF_UNREADY if self._standing.why_unready() else _TIMEOUT
         try:
             if login is None:
-                return await self._anonymous.call(queue, body, timeout, request_id, wait=wait)
+                return await self._anonymous.call(queue, body, timeout, request_id, wait=wait, origin=origin)
             with self._logins.caller(login) as caller:
                 return await caller.call(queue, body, timeout, request_id, wait=wait)
         except Unreachable as error:

@@ -11,7 +11,7 @@ from rmbus.bus.topology import QUEUES
 from rmbus.cluster import apps, cluster
 from rmbus.config import errors, parse, patterns, ranges, rules
 from rmbus.config.ducc import source
-from rmbus.head import handler, intake
+from rmbus.head import backlog, handler, intake
 from rmbus.manager import admin, agents, orchestrators, vary, waiting, work_specs
 from rmbus.manager.apps import avoidance, bounds
 from rmbus.manager.masters import asks
@@ -31,7 +31,10 @@ ROWS = {
     "Waiting in each": [QUEUES[names.APPS][COUNT], QUEUES[names.APPS][SIZE]],
     "Kept in `rmbus.agents`": [QUEUES[names.AGENTS][SIZE], QUEUES[names.REJECTED][COUNT], QUEUES[names.REJECTED][SIZE]],
     "Kept in `rmbus.state`": [QUEUES[stream][SIZE] for stream in (names.STATE, names.SYSTEM, names.JOURNAL)],
-    "Messages taken": [intake._PREFETCH[names.APPS], intake._PREFETCH[names.AGENTS]],
+    "Read ahead": [intake._PREFETCH[queue] for queue in (names.APPS, names.ORCHESTRATOR, names.AGENTS)],
+    "Backlog of one user": [*backlog.OF_USER, *backlog.OF_ORIGIN],
+    "Backlog of a crowded": [*backlog.CROWDED, *backlog.WHILE_CROWDED],
+    "Seconds in a backlog": [backlog.LONGEST_WAIT],
     "Replies on their way": [replier._MOST_PENDING],
     "Refusals logged": [handler._REFUSALS_LOGGED_A_SECOND],
     "Nodes; orchestrators": [agents.MAX_NODES, orchestrators.MAX_ORCHESTRATORS],

@@ -1,6 +1,7 @@
 """Neither a flood of requests nor a follower that has stopped reading holds up heartbeats or admins."""
 
 import itertools
+import json
 
 import pika
 import pytest
@@ -72,15 +73,34 @@ def handled(head):
     return head.metric("rmbus_messages_total", route="apps") or 0
 
 
-def test_other_users_of_the_flooded_queue_wait_their_turn(shared_site, head):
-    alice, before = shared_site.wire("alice"), handled(head)
+@pytest.mark.parametrize(
+    ("flooder", "other"),
+    [({}, {"user_id": None}), ({"user_id": None}, {"user_id": None, "headers": {"x-rmbus-origin": "elsewhere"}})],
+)
+def test_another_sender_goes_ahead_of_a_flood_whose_order_is_kept(shared_site, head, flooder, other):
+    wire, slow = shared_site.wire("alice"), {"type": "query_occupancy", "nodes": ["n[0-1999]"]}
     with frozen(head.popen):
-        for _ in range(1000):
-            alice.send({"type": "query_apps"}, APPS, reply_to=None)
-        alice.channel.confirm_delivery()
-        alice.send({"type": "query_apps"}, APPS, reply_to=None)
+        flood = [wire.send(slow, **flooder) for _ in range(100)]
+        wire.channel.confirm_delivery()
+        last = wire.send({"type": "query_heads"}, **other)
+    wire.until(lambda: len(wire.replies) > len(flood))
+    assert list(wire.replies).index(last) < 90
+    assert [each for each in wire.replies if each != last] == flood
+
+
+@pytest.mark.long
+def test_a_flood_of_large_messages_is_refused_past_the_backlog(shared_site, head):
+    alice = shared_site.wire("alice")
+    beat(agents := shared_site.wire())
+    padded = json.dumps(COSTLY).encode().ljust(2**20)
+    with frozen(head.popen):
+        for _ in range(500):
+            alice.send(COSTLY, APPS, expiration="10000")
+        sent = [alice.send(padded, APPS, expiration="10000") for _ in range(140)]
+    refusal = json.loads(alice.raw_reply(sent[-1])[1])
+    assert (refusal["error"], refusal["retry_after"]) == ("unavailable", 1)
     assert shared_site.wire("bob").call({"type": "new_app"}, APPS)["ok"]
-    assert handled(head) - before == 1002
+    alice.until(lambda: beat(agents) or alice.call({"type": "new_app"}, APPS)["ok"])
 
 
 def test_a_flood_holds_up_neither_heartbeats_nor_admins(shared_site, head):

@@ -86,17 +86,23 @@ class Counter:
 
     def _query_app(self, request: apps.QueryApp, sender: str | None, ticket: Ticket, now: float) -> Reply | None:
         app = find_app(self._cluster, request.id)
+        private = self._is_insider(app, sender)
 
-        def answer(is_last_chance: bool) -> Reply | None:
-            info = self._info(app, sender, with_tasks=request.tasks)
-            if info.version == request.version and not is_last_chance:
-                return None
+        def build(with_tasks: bool) -> apps.AppReply:
+            info = self._info(app, sender, with_tasks=with_tasks)
             return apps.AppReply(ok=True, message=f"{app.id}: {app.status}", app=info)
 
-        reply = answer(not request.wait)
-        if reply is None:
-            self._waiting.add(app.id, sender, ticket, now + request.wait, answer)
-        return reply
+        def answer(is_last_chance: bool) -> Reply | None:
+            brief = self._waiting.shared(app.id, (private, False), lambda: build(False))
+            assert isinstance(brief, apps.AppReply)
+            if brief.app.version == request.version and not is_last_chance:
+                return None
+            return self._waiting.shared(app.id, (private, request.tasks), lambda: build(request.tasks))
+
+        if not request.wait or build(False).app.version != request.version:
+            return build(request.tasks)
+        self._waiting.add(app.id, sender, ticket, now + request.wait, answer)
+        return None
 
     def _query_apps(self, request: apps.QueryApps, sender: str | None) -> apps.AppsReply:
         newest_first = reversed(self._cluster.apps.all.values())

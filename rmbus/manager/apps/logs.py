@@ -58,7 +58,7 @@ class LogRelay:
     def hear(self, chunk: LogChunk) -> Reply:
         if self._asked.get(chunk.ticket) == chunk.node:
             self._chunks[chunk.ticket] = chunk
-            self._waiting.poke(chunk.ticket)
+            self._waiting.poke_soon(chunk.ticket)
         return Reply(ok=True, message="accepted")
 
 

@@ -49,7 +49,7 @@ class Visit:
         """Raises Rejection if the master refuses."""
         queue, body = codec.QUEUE_OF[type(message)], codec.encode(message)
         checked(queue, body)
-        answer = await self._gateway.call(self._login, queue, body)
+        answer = await self._gateway.call(self._login, queue, body, origin=self.request.remote)
         if error := (outcome := msgspec.json.decode(answer, type=Outcome)).error:
             raise Rejection(error, outcome.message, 400 if error == "conflict" else None)
         return msgspec.json.decode(answer, type=expected)
