@@ -177,9 +177,9 @@ class Apps:
                     raise
                 continue
             attempt, offset = piece.attempt, piece.offset + len(piece.data)
-            if piece.data:
+            if piece.data or piece.cause:
                 yield piece
-            if piece.complete or not (follow or piece.data):
+            if piece.complete or not (follow or piece.data or piece.cause):
                 return
 
     async def _still_runs(self, app_id: str, task: int, attempt: int | None) -> bool:

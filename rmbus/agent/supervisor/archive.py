@@ -46,7 +46,7 @@ class Archive:
         for note in unwritten:
             self._learn(note)
 
-    def read(self, stream: str, offset: int, most: int, writer: OutputWriter | None) -> Stretch:
+    def read(self, stream: str, offset: int, wanted: int, writer: OutputWriter | None) -> Stretch:
         """Give the writer of a stream that is still open."""
         if writer and offset >= writer.written:
             return Stretch(offset, b"", "", is_last=True)
@@ -55,7 +55,7 @@ class Archive:
         if gap := next((each for each in gaps if each.start <= offset < each.end), None):
             offset, cause = gap.end, gap.cause
         later = [max(each.start, offset) for each in gaps if each.end > offset]
-        most = min(most, *(start - offset for start in later)) if later else most
+        most = min([wanted, *(start - offset for start in later)])
         data = b""
         with suppress(FileNotFoundError):
             data = read_segment(f"{self.folder}/{stream}", offset, most)
@@ -65,8 +65,10 @@ class Archive:
         else:
             later += [start for start in self._segments.get(stream, ()) if start >= end]
         if later and not (data or cause):
-            resumed = min((start for start in later if start > offset), default=offset)
-            return Stretch(resumed, b"", _DELETED if writer else DROPPED, is_last=resumed == offset)
+            resumed = min((start for start in later if start > offset), default=None)
+            if resumed is None:
+                return Stretch(offset, b"", "", is_last=True)
+            return self.read(stream, resumed, wanted, writer)._replace(cause=_DELETED if writer else DROPPED)
         may_go_on = not writer and bool(data) and (len(data) == most or end % output.SEGMENT_BYTES == 0)
         return Stretch(offset, data, cause, is_last=not (later or may_go_on))
 

@@ -5,6 +5,7 @@ pipes are left to fill, and its tasks block as they would in a shell's pipeline.
 segment would be dropped, so the reader misses nothing. If the reader falls silent, the tasks are let go.
 """
 
+import fcntl
 import os
 import pwd
 import selectors
@@ -22,6 +23,8 @@ from rmbus.messages.orders import Launch, TaskOrder
 
 MAX_UNREAD_BYTES = 32 * 2**20
 _READ_BYTES = 2**20
+_USUAL_PIPE_BYTES = 2**16
+_BUSY_PIPE_BYTES = 2**18  # More would soon use up what Linux allows one user's pipes.
 _CLOSED_REMEMBERED = 20_000
 _MOST_UNWRITTEN = 10_000
 _AUDIENCE_KEPT_SECONDS = 3600
@@ -173,6 +176,9 @@ class Pipes:
         if not data:
             self._close(pipe)
             return False
+        if len(data) == _USUAL_PIPE_BYTES:  # The task writes faster than the loop turns.
+            with suppress(OSError):
+                fcntl.fcntl(pipe.descriptor, fcntl.F_SETPIPE_SZ, _BUSY_PIPE_BYTES)
         pipe.writer.write(data)
         if (audience := self._audiences.get(pipe.app_id)) and not audience.has_gone:
             stream = pipe.writer.stem.name

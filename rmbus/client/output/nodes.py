@@ -50,6 +50,7 @@ class NodeReader:
         self._resend_at = 0.0  # When the read that awaits an answer is sent again. 0 if there is none.
         self._pause: float = _FIRST_PAUSE
         self._poll = _FIRST_POLL
+        self._quiet = 0  # How many streams in a row the master has had no news of.
         self._silence = 0.0  # For how long an answer has been due, while a master was there.
         self._trouble = ""  # What the relay or the master last said of the node.
         self._is_stirred = False
@@ -62,9 +63,7 @@ class NodeReader:
     async def read(self, sources: list[Source], most: int) -> list[Source]:
         """One exchange. Returns the sources that had their turn, which may be none."""
         if not self._has_relay:
-            return await self._read_through_master(
-                sources[:_REQUESTS_AT_ONCE], is_all=len(sources) <= _REQUESTS_AT_ONCE
-            )
+            return await self._read_through_master(sources)
         reading, sources = self._reading, sources[:MAX_CURSORS]
         if self._is_stirred or not self._resend_at:
             self._is_stirred, self._seq = False, self._seq + 1
@@ -138,12 +137,15 @@ class NodeReader:
             return []
         return _give_up(due, self._trouble or f"{self._node} did not answer")
 
-    async def _read_through_master(self, sources: list[Source], *, is_all: bool) -> list[Source]:
-        self._is_stirred, started = False, time.monotonic()
+    async def _read_through_master(self, all_sources: list[Source]) -> list[Source]:
+        """A request for each stream. It pauses once all have had a turn with no news."""
+        sources, started, self._is_stirred = all_sources[:_REQUESTS_AT_ONCE], time.monotonic(), False
         outcomes = await asyncio.gather(*map(self._read_one, sources))
+        self._quiet += len(sources)
         if any(outcomes):
-            self._poll = _FIRST_POLL
-        elif is_all and not self._is_stirred:
+            self._poll, self._quiet = _FIRST_POLL, 0
+        elif self._quiet >= len(all_sources) and not self._is_stirred:
+            self._quiet = 0
             await self._reading.channels.receive(self._node, self._poll)  # A pause that `stir` ends.
             self._poll = min(2 * self._poll, _LONGEST_POLL)
         if unanswered := [each for each, outcome in zip(sources, outcomes, strict=True) if outcome is None]:
@@ -167,7 +169,7 @@ class NodeReader:
                 return None
             source.give_up(self._trouble)
             return True
-        complete = reply.complete or not (reply.data or follow)
+        complete = reply.complete or not (reply.data or reply.cause or follow)
         piece = Piece(*source.key, reply.offset, reply.data, complete, reply.cause, file=reply.file)
         source.take(piece, self._reading.files, follow=follow)
         return bool(reply.data) or complete
