@@ -9,8 +9,8 @@ from tests.support.processes import eventually
 from tests.support.wire import Wire
 from tests.vm.machine import booted
 
-pytestmark = pytest.mark.timeout(900)  # The machine is emulated, and slow.
-PATIENCE = 180
+pytestmark = pytest.mark.timeout(1500)  # The machine is emulated, and slow.
+PATIENCE = 400
 GROUP = "/sys/fs/cgroup/system.slice/rmbus-supervisor.service"
 
 
@@ -20,7 +20,7 @@ class Lab:
         self._wires = {user: Wire(broker.url(user)) for user in ("alice", "bob")}
 
     def wait_until(self, condition):
-        eventually(lambda: self.holds(condition), PATIENCE)
+        self.sh(f"end=$(($(date +%s) + {PATIENCE})); until {condition}; do [ $(date +%s) -lt $end ]; sleep 2; done")
 
     def wait_for_node(self, limits):
         def is_ready():
