@@ -1,6 +1,8 @@
 """The options that describe new work, and sending it."""
 
+import os
 import re
+from pathlib import Path
 from typing import Any
 
 import click
@@ -14,6 +16,21 @@ from rmbus.messages.apps import SubmitReply
 TAKES_A_COMMAND = {"allow_interspersed_args": False}
 _BAD_FIELD = re.compile(r"(?P<cause>.+) - at `\$\.(?P<field>\w+).*`")
 _FIELD_RULE = re.compile(r"`(?P<field>\w+)` (?P<cause>.+)")
+_SLURM_PLACEHOLDER = re.compile(r"%[0-9]*([jAaxN])")
+_INSTEAD_OF_SLURMS = {"j": "{id}", "A": "{id}", "a": "{task}", "x": "{name}", "N": "{node}"}
+
+
+def _file_pattern(_context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    """A shell leaves the tilde of `--output=~/x` or '~/{id}' alone, and the task would make a folder named `~`."""
+    if text and (found := _SLURM_PLACEHOLDER.search(text)):
+        instead = _INSTEAD_OF_SLURMS[found[1]]
+        say(f"Warning: {found[0]} in {option.opts[0]} stays as it is; rmbus's form is {instead}", err=True)
+    return text and os.path.expanduser(text)  # noqa: PTH111
+
+
+def _absolute_folder(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    """The folder need exist only on the node, so no link is followed here."""
+    return text and str(Path(os.path.expanduser(text)).absolute())  # noqa: PTH111
 
 
 room_options = option_group(
@@ -34,11 +51,25 @@ program_options = option_group(
     click.option(
         "--env", "extra", metavar="NAME=VALUE", multiple=True, callback=pairs, help="Set a variable beside yours."
     ),
-    click.option("--chdir", "folder", metavar="FOLDER", help="The absolute folder to run in. Default: this one."),
     click.option(
-        "--output", metavar="FILE", help="Write output to this file. It may have {id} {task} {attempt} {name} {node}."
+        "--chdir",
+        "folder",
+        metavar="FOLDER",
+        callback=_absolute_folder,
+        help="The folder to run in. Default: this one.",
     ),
-    click.option("--error", metavar="FILE", help="Write errors to this file. Default: where the output goes."),
+    click.option(
+        "--output",
+        metavar="FILE",
+        callback=_file_pattern,
+        help="Write output to this file. It may have {id} {task} {attempt} {name} {node}.",
+    ),
+    click.option(
+        "--error",
+        metavar="FILE",
+        callback=_file_pattern,
+        help="Write errors to this file. Default: where the output goes.",
+    ),
     click.option("--grace", metavar="DURATION", callback=duration, help="Time from SIGTERM to SIGKILL. Default: 120s."),
     click.option("--preemptable", is_flag=True, help="Let it be stopped and requeued for fairness."),
     click.option("--reservation", metavar="ID", help="Run inside this reservation; with no size, in a whole place."),

@@ -101,10 +101,15 @@ def _seconds_on_clock(clock: re.Match[str]) -> Fraction:
     if clock["days"] is None and clock["seconds"] is None:
         first, second = int(clock["hours"]), int(clock["minutes"])
         raise AmbiguousDuration(
-            f"{clock[0]!r} could be {first} minutes and {second} seconds, or {first} hours and {second} minutes; "
+            f"{clock[0]!r} could be {_count(first, 'minute')} and {_count(second, 'second')}, "
+            f"or {_count(first, 'hour')} and {_count(second, 'minute')}; "
             f'write "{first}m{second}s" or "{first}h{second}m"'
         )
     return sum((Fraction(number) * _SECONDS_IN[unit] for unit, number in clock.groupdict("0").items()), Fraction(0))
+
+
+def _count(number: int, unit: str) -> str:
+    return f"{number} {unit}{'' if number == 1 else 's'}"
 
 
 def _quantity(text: str, units: Mapping[str, Fraction], expected: str) -> Fraction:

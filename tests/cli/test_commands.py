@@ -64,7 +64,7 @@ def test_reconfigure_sends_the_file_and_shows_the_difference(rmbus, tmp_path):
         ("run --time-limit 0s true", "'--time-limit': it must be > 0"),
         ("reserve --for 0s", "'--for': it must be > 0"),
         ("submit --retries 5000 true", "'--retries': it must be <= 1000"),
-        ("submit --chdir here true", "'--chdir': it must be an absolute path"),
+        ("submit --output logs/ true", "'--output': it names a folder"),
     ],
 )
 def test_a_bad_value_is_blamed_on_the_option_that_was_typed(rmbus, command, expected):

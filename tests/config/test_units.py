@@ -82,6 +82,8 @@ def test_durations_in_a_clocks_form(text, seconds):
 def test_two_numbers_are_refused_with_both_readings():
     with pytest.raises(AmbiguousDuration, match=r"30 minutes and 5 seconds, or 30 hours and 5 minutes.*30m5s.*30h5m"):
         parse_duration("30:05")
+    with pytest.raises(AmbiguousDuration, match="1 minute and 30 seconds, or 1 hour and 30 minutes"):
+        parse_duration("01:30")
 
 
 @pytest.mark.parametrize("text", ["2-12", "2027-01-05", "1:2:3:4", "-1:00:00", "1::00", "1h:30:00", "1h30", "1:300:00"])

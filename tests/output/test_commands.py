@@ -115,6 +115,16 @@ def test_files_are_kept_from_run_and_read_once_by_logs(site, tmp_path):
         assert sorted(logs.stderr.split()) == ["err0", "err1", "err2"]
 
 
+def test_paths_are_read_as_a_shell_would_and_slurms_placeholders_get_a_warning(site, tmp_path):
+    (tmp_path / "work").mkdir()
+    command = [*RMBUS, "run", "--chdir", "work", "--output=~/{task}.out", "--error=%j.err", "pwd"]
+    variables = environment(site.folder, site.url) | {"HOME": str(tmp_path / "home")}
+    ran = subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert (tmp_path / "home/0.out").read_text() == f"{tmp_path}/work\n"
+    assert [path.name for path in (tmp_path / "work").iterdir()] == ["%j.err"]
+    assert "%j in --error stays as it is; rmbus's form is {id}" in ran.stderr
+
+
 def test_a_closed_pipe_or_a_full_disk_ends_the_run_plainly(site):
     with piped(site, "run", "--", "yes") as run:
         assert run.stdout.read(2) == b"y\n"
