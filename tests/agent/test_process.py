@@ -124,6 +124,8 @@ def test_a_program_that_cannot_run_says_why(node, tmp_path, content, mode, code,
     ("command", "fields", "code", "cause"),
     [
         ("missing", {}, 127, "can't run missing: No such file"),
+        ("echo hi", {}, 127, "no shell is added"),
+        ("sh", {"folder": "/bin", "environment": {"PATH": "/no"}}, 127, "write ./sh"),
         ("/usr", {}, 126, "it is a folder"),
         ("true", {"folder": "/dev/null"}, 126, "can't enter the folder /dev/null: Not a directory"),
         ("true", {"output": "/dev/null/log"}, 126, "can't write to /dev/null/log: Not a directory"),

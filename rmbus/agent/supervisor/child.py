@@ -100,9 +100,18 @@ def _execute(command: list[str], environment: dict[str, str]) -> NoReturn:
         paths = [Path(name)] if "/" in name else [Path(folder, name) for folder in os.get_exec_path(environment)]
         found = next((path for path in paths if os.access(path, os.F_OK)), None)
         if found is None and ("/" not in name or error.errno == errno.ENOENT):
-            raise Unstartable(f"can't run {name}: {os.strerror(errno.ENOENT)}", 127) from None
+            raise Unstartable(f"can't run {name}: {_why_not_found(name)}", 127) from None
         cause = _why_not(found, error) if found else error.strerror
         raise Unstartable(f"can't run {name}: {cause}", 127 if error.errno == errno.ENOENT else 126) from None
+
+
+def _why_not_found(name: str) -> str:
+    cause = os.strerror(errno.ENOENT)
+    if "/" not in name and os.path.isfile(name):  # noqa: PTH113
+        return f"{cause}: it is not in PATH; write ./{name} for the one in its folder"
+    if " " in name:
+        return f"{cause}: no shell is added, so give each word as an argument, or use sh -c"
+    return cause
 
 
 def _why_not(program: Path, error: OSError) -> str:
