@@ -83,6 +83,7 @@ def _make_disk(folder, url):
         "etc/rmbus/rmbus.toml": QUICK.replace('lease = "1s"', 'lease = "20s"\nheartbeat = "1s"'),
         "etc/rmbus/head.env": f"RMBUS_BROKER={url}\n",
         "etc/rmbus/agent.env": f"RMBUS_BROKER={url}\n",
+        "tls.conf": Path("deploy/rmbus-head-tls.conf").read_text(),
         "logind.conf": Path("deploy/logind.conf").read_text(),
     }
     files |= {f"etc/systemd/system/{unit.name}": unit.read_text() for unit in Path("deploy").glob("*.service")}

@@ -6,6 +6,7 @@ import uuid
 import pytest
 
 from tests.support.processes import eventually
+from tests.support.secured import make_certificate
 from tests.support.wire import Wire
 from tests.vm.machine import booted
 
@@ -211,6 +212,19 @@ def test_a_hung_mount_blocks_only_its_own_task_which_can_be_cancelled(lab, nfs):
     assert lab.output_of("echo fine", user="bob") == ["fine"]
     assert lab.cancel(hung)["exit_code"] == 143
     lab.sh("umount --lazy --no-canonicalize --internal-only /nfs")
+
+
+def test_the_head_serves_tls_with_a_key_that_only_root_can_read(lab, tmp_path):
+    make_certificate(tmp_path)
+    lab.sh(f"""
+        umask 077
+        echo '{(tmp_path / "cert.pem").read_text()}' > /etc/rmbus/head.pem
+        echo '{(tmp_path / "key.pem").read_text()}' > /etc/rmbus/head.key
+        install -D -m 644 /opt/rmbus/tls.conf /etc/systemd/system/rmbus-head.service.d/tls.conf
+        systemctl daemon-reload; systemctl restart rmbus-head
+    """)
+    get = "import urllib.request as r; r.urlopen('https://127.0.0.1:9780/readyz')"
+    lab.wait_until(f'SSL_CERT_FILE=/etc/rmbus/head.pem python3 -c "{get}"')
 
 
 def test_a_cgroup_that_was_not_delegated_is_left_alone(lab):
