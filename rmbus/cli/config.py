@@ -13,6 +13,7 @@ from rmbus.config.model import Config
 from rmbus.config.parse import parse_config, read_config_text
 from rmbus.config.rules import parse_rules, read_rules_text
 from rmbus.messages.apps import QueryRules, RulesReply
+from rmbus.messages.replies import Refused
 
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -92,7 +93,7 @@ def rules(file: Path | None, config_file: Path | None, host: str, user: str, as_
         file = Path(named)
     try:
         preview = parse_rules(read_rules_text(file)).preview(host, user) if file else _ask_master(host, user)
-    except ConfigError as error:
+    except (ConfigError, Refused) as error:
         raise click.ClickException(printable(f"{file}: {error}")) from None
     if as_json:
         print_json(preview)

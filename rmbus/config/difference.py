@@ -1,11 +1,11 @@
 """What changes from one configuration to another, a line for each key."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
 from rmbus.config.model import Config
+from rmbus.config.patterns import Pattern
 from rmbus.config.schema import Duration, Limit
 
 _DERIVED = ("name", "top")
@@ -80,8 +80,8 @@ def _shown(key: str, value: object) -> str:
             return ", ".join(amounts) or "no limit"
         case dict():
             return f"{{{', '.join(f'{name}={text}' for name, text in value.items())}}}"
-        case re.Pattern():
-            return str(value.pattern)
+        case Pattern():
+            return value.text
         case list() | tuple():
             return _listed(value)
     return str(value)

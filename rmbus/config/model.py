@@ -1,12 +1,13 @@
 """A checked configuration, with inheritance and defaults worked out."""
 
-import re
 from collections.abc import Mapping
 
 from msgspec import Struct
 
+from rmbus.config.patterns import Pattern, TimeLimit, TooSlow, too_slow
 from rmbus.config.schema import Access, MastersTable, SchedulerTable, SubmissionTable, Timing, UserTable
 from rmbus.messages.fields import Amounts, Policy, WorkKind
+from rmbus.messages.replies import Refused
 
 DEFAULT_POOL = "default"
 
@@ -24,7 +25,7 @@ class Pool(Struct, frozen=True, kw_only=True):
     quantum_mb: int
     subtree: tuple[str, ...]  # Itself and the pools below it, in search order.
     nodes: tuple[str, ...]
-    pattern: re.Pattern[str] | None
+    pattern: Pattern | None
     labels: dict[str, str]
 
 
@@ -65,12 +66,19 @@ class Config(Struct, frozen=True, kw_only=True):
     users: dict[str, UserTable]
     listed_nodes: dict[str, str]  # By the name in lower case.
 
-    def pool_of(self, node: str, labels: Mapping[str, str]) -> str:
-        """The pool that lists the node, or else the first whose pattern and labels match it."""
+    def pool_of(self, node: str, labels: Mapping[str, str], limit: TimeLimit | None = None) -> str:
+        """The pool that lists the node, or else the first whose pattern and labels match it.
+
+        Raises Refused at the `limit`. A master sets one before it records a node or a configuration. Facts are applied
+        with none, as every head must come to the same pool.
+        """
         if listed := self.listed_nodes.get(node.lower()):
             return listed
         for pool in self.pools.values():
-            named = pool.pattern.fullmatch(node) if pool.pattern else pool.labels
+            try:
+                named = pool.pattern.matches(node, limit) if pool.pattern else pool.labels
+            except TooSlow:
+                raise Refused("invalid", too_slow(f"pools.{pool.name}.pattern", node)) from None
             if named and pool.labels.items() <= labels.items():
                 return pool.name
         return DEFAULT_POOL

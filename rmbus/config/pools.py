@@ -1,10 +1,8 @@
 """Checking the pools, and arranging them into trees."""
 
-import re
-
 from rmbus.config.errors import ConfigError, ancestry
 from rmbus.config.model import DEFAULT_POOL, Pool
-from rmbus.config.patterns import compile_pattern
+from rmbus.config.patterns import Pattern
 from rmbus.config.ranges import MAX_NAMES, expand
 from rmbus.config.schema import PoolTable
 from rmbus.config.units import parse_size
@@ -66,8 +64,8 @@ def _nodes(name: str, table: PoolTable) -> tuple[str, ...]:
         raise ConfigError(f"pools.{name}.nodes", str(error)) from None
 
 
-def _pattern(name: str, table: PoolTable) -> re.Pattern[str] | None:
+def _pattern(name: str, table: PoolTable) -> Pattern | None:
     try:
-        return compile_pattern(table.pattern) if table.pattern else None
+        return Pattern.of(table.pattern) if table.pattern else None
     except ValueError as error:
         raise ConfigError(f"pools.{name}.pattern", f"not a regular expression: {error}") from None

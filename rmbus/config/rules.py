@@ -1,13 +1,15 @@
 """Submission rules: lines of `[USER@]HOST NL=label Q=class TA=tag`, in the format of YARN's preprocessor."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from rmbus.config.errors import ConfigError, suggestion
 from rmbus.config.parse import MAX_CONFIG_BYTES, read_config_text
-from rmbus.config.patterns import compile_pattern
+from rmbus.config.patterns import Pattern, TimeLimit, TooSlow, too_slow
 from rmbus.messages.apps import RulesReply
+from rmbus.messages.replies import Refused
 
 MAX_RULES = 10_000
 MAX_WARNINGS = 10
@@ -25,7 +27,7 @@ class Rule(NamedTuple):
     text: str
     user: str | None
     host: str
-    pattern: re.Pattern[str] | None
+    pattern: Pattern | None
     label: tuple[str, str] | None
     class_name: str | None
     tags: tuple[str, ...]
@@ -44,18 +46,24 @@ class Rules(NamedTuple):
     by_host: dict[tuple[str | None, str], Rule]  # In the file's order.
 
     def match(self, host: str, user: str) -> Match:
-        """The exact name, else the first pattern that matches all of it, else `*`. A user's own rule goes first."""
+        """The exact name, else the first pattern that matches all of it, else `*`. A user's own rule goes first.
+
+        Raises Refused if the patterns take too long. To pass over the rule would let a submitter choose to escape it.
+        """
         host = host.strip().lower()
         if rule := self.by_host.get((user, host)) or self.by_host.get((None, host)):
             return Match(rule, [])
-        warnings: list[str] = []
+        limit = TimeLimit()
+        missed: list[tuple[int, Pattern]] = []
         for rule in self.by_host.values():
             if rule.pattern and rule.user in (None, user):
-                if rule.pattern.fullmatch(host):
-                    return Match(rule, warnings)
-                if len(warnings) < MAX_WARNINGS and rule.pattern.search(host):
-                    warnings.append(f"the rule on line {rule.line} matches only part of {host}, so it does not apply")
-        return Match(self.by_host.get((user, "*")) or self.by_host.get((None, "*")), warnings)
+                try:
+                    if rule.pattern.matches(host, limit):
+                        return Match(rule, _near_misses(missed, host, limit))
+                except TooSlow:
+                    raise Refused("invalid", too_slow(f"the submission rule on line {rule.line}", host)) from None
+                missed.append((rule.line, rule.pattern))
+        return Match(self.by_host.get((user, "*")) or self.by_host.get((None, "*")), _near_misses(missed, host, limit))
 
     def preview(self, host: str, user: str) -> RulesReply:
         rule, warnings = self.match(host, user)
@@ -70,6 +78,16 @@ class Rules(NamedTuple):
             labels=dict([rule.label] if rule.label else []),
             tags=list(rule.tags),
         )
+
+
+def _near_misses(missed: list[tuple[int, Pattern]], host: str, limit: TimeLimit) -> list[str]:
+    """Warnings get only the time that is left."""
+    warnings: list[str] = []
+    with suppress(TooSlow):
+        for line, pattern in missed:
+            if len(warnings) < MAX_WARNINGS and pattern.matches(host, limit, in_part=True):
+                warnings.append(f"the rule on line {line} matches only part of {host}, so it does not apply")
+    return warnings
 
 
 def parse_rules(text: str) -> Rules:
@@ -115,11 +133,11 @@ def _parse_line(number: int, tokens: list[str]) -> Rule:
     return Rule(number, " ".join(tokens), user or None, name, _pattern(host), label, class_name, tuple(values["TA"]))
 
 
-def _pattern(host: str) -> re.Pattern[str] | None:
+def _pattern(host: str) -> Pattern | None:
     if host == "*":
         return None
     try:
-        return compile_pattern(host, re.IGNORECASE)
+        return Pattern.of(host, re.IGNORECASE)
     except ValueError as error:
         raise ValueError(f"{host[:80]!r} is not a regular expression: {error}") from None
 

@@ -8,6 +8,7 @@ from rmbus.config.difference import differences
 from rmbus.config.errors import ConfigError
 from rmbus.config.model import Config
 from rmbus.config.parse import parse_config
+from rmbus.config.patterns import TimeLimit
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.replies import AffectedWork, ReconfigureReply, Refused
 
@@ -20,7 +21,7 @@ def reconfigure(recorder: Recorder, text: str, *, dry_run: bool) -> ReconfigureR
         new = parse_config(text)
     except ConfigError as error:
         raise Refused("invalid", str(error)) from None
-    pools = {node: new.pool_of(node.name, node.spec.labels) for node in cluster.nodes.values()}
+    pools = {node: new.pool_of(node.name, node.spec.labels, TimeLimit()) for node in cluster.nodes.values()}
     moved = [node for node, pool in pools.items() if pool != node.pool]
     changes = differences(old, new)
     affected = [

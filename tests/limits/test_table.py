@@ -62,6 +62,7 @@ ROWS = {
     "Pools; classes": [*parse.MAX_TABLES.values(), ranges.MAX_NAMES],
     "Depth": [errors._MAX_DEPTH, parse.MAX_KEY_PARTS],
     "Characters in a pattern": [patterns.MAX_PATTERN_LENGTH, rules.MAX_LINE_LENGTH],
+    "Milliseconds for all": [patterns.MAX_MATCH_SECONDS * 1000, patterns.MAX_REPEATS],
     "Submission rules": [rules.MAX_RULES, rules.MAX_WARNINGS],
     "Bytes in each of DUCC's": [source.MAX_FILE_BYTES, source.MAX_FILE_LINES],
     "Lines in a trace": [trace_file.MAX_LINES, trace_file.MAX_LINE_LENGTH],
