@@ -5,6 +5,7 @@ import sys
 import time
 from collections import Counter
 
+from rmbus.scheduler.scheduler import Scheduler
 from tests.faults import simulation
 from tests.faults.simulation import SeedFailed
 from tests.faults.tasks import shrinking
@@ -43,6 +44,7 @@ def main():
     parser.add_argument("--seed", type=int, help="replay this seed alone, with its traceback")
     parser.add_argument("--shrink", type=int, metavar="SEED", help="tell the shortest story of a failing tasks seed")
     options = parser.parse_args()
+    Scheduler.validate = True
     if options.shrink is not None:
         raise shrinking.tell(options.shrink, shrinking.shrink(options.shrink)) or SystemExit("That seed passes.")
     failures = 0
