@@ -218,9 +218,10 @@ class Agent:
             self._woken.set()
 
     def _hear_order(self, uplink: Uplink, order: Order | LogOrder | NodeFrame) -> None:
-        assert self._runner
+        assert self._runner and self._node.agent
         if isinstance(order, Order):
-            self._runner.obey(order)
+            if order.agent in ("", self._node.agent.key):
+                self._runner.obey(order)
         elif isinstance(order, NodeFrame):
             if self._may_relay:
                 self._channels.hear(order)

@@ -32,9 +32,11 @@ def hear_node(recorder: Recorder, dispatch: Dispatch, report: NodeMetrics, sende
     if node is None and len(cluster.nodes) >= MAX_NODES:
         raise Refused("too_large", f"the cluster already has {MAX_NODES} nodes, which is the most")
     spec = _spec_of(report, sender)
-    if node and spec != node.spec:
+    if node is None:
+        dispatch.forget(name)  # The name may have been that of a node that was removed.
+    elif spec != node.spec:
         if objection := _objection_to_newcomer(recorder, node, spec):
-            dispatch.disown(name, report.runner)
+            dispatch.disown(name, report.runner, spec.agent)
             raise Refused("conflict", objection)
         if _run_of(spec) != _run_of(node.spec) or not _is_same_agent(spec, node.spec):
             _begin_run(recorder, dispatch, node, spec, now)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import count
 
-from rmbus.cluster.facts import Advanced, Runner
+from rmbus.cluster.facts import Advanced, AgentId, Runner
 from rmbus.manager.apps.endings import end_task, lose_tasks
 from rmbus.manager.apps.fates import Elsewhere
 from rmbus.manager.launches import Launches
@@ -41,17 +41,17 @@ class Dispatch:
         self._elsewhere = elsewhere
         self._seqs = count(1)
         self._exchanges: defaultdict[str, _Exchange] = defaultdict(_Exchange)
-        self._disowned: dict[str, int] = {}  # The run of a refused supervisor that still has tasks, by its node's name.
+        # The run and the agent of a refused supervisor that still has tasks, by its node's name.
+        self._disowned: dict[str, tuple[int, AgentId | None]] = {}
         recorder.touched_nodes.update(dict.fromkeys(self._cluster.apps.on_node))
 
     def forget(self, node: str) -> None:
         self._exchanges.pop(node, None)
 
-    def disown(self, node: str, report: RunnerReport | None) -> None:
+    def disown(self, node: str, report: RunnerReport | None, agent: AgentId | None) -> None:
         """Have a supervisor that has lost its name end its tasks, which have been requeued."""
-        holder = self._cluster.nodes[node].spec.runner
-        if report and report.tasks and not (holder and holder.run == report.run):
-            self._disowned[node] = report.run
+        if report and report.tasks:
+            self._disowned[node] = report.run, agent
             self._recorder.touched_nodes[node] = None
 
     def is_stale(self, node: str, report: RunnerReport) -> bool:
@@ -96,7 +96,7 @@ class Dispatch:
 
     def orders(self, now: float) -> list[Order]:
         touched, launches = self._recorder.touched_nodes, Launches(self._recorder, now)
-        orders = [self._new_order(node, run) for node, run in self._disowned.items()]
+        orders = [self._new_order(node, run, agent) for node, (run, agent) in self._disowned.items()]
         self._disowned.clear()
         entries = 0
         for name in list(touched):
@@ -111,12 +111,15 @@ class Dispatch:
     def _obeyed(self, report: RunnerReport) -> int:
         return report.obeyed[1] if report.obeyed[0] == self._term else 0
 
-    def _new_order(self, node: str, run: int) -> Order:
+    def _new_order(self, node: str, run: int, agent: AgentId | None) -> Order:
         prefix = f"application_{last.epoch}_" if (last := self._cluster.apps.last_id) else ""
-        return Order(node, run, self._term, next(self._seqs), [], {}, id_prefix=prefix)
+        return Order(
+            node, run, self._term, next(self._seqs), [], {}, id_prefix=prefix, agent=agent.key if agent else ""
+        )
 
     def _order(self, node: str, runner: Runner, launches: Launches, now: float) -> Order:
-        exchange, order = self._exchanges[node], self._new_order(node, runner.run)
+        exchange = self._exchanges[node]
+        order = self._new_order(node, runner.run, self._cluster.nodes[node].spec.agent)
         if exchange.obeyed >= exchange.order_seq:
             exchange.owed_since = now
         exchange.order_seq, exchange.ordered_at, exchange.owes_launches = order.seq, now, False

@@ -55,7 +55,8 @@ class TaskOrder(Body):
 class Order(Message, tag="order"):
     """All that a node should be running. It is meant for one `run` of the node's supervisor.
 
-    The id of every task that this cluster has ever had starts with `id_prefix`.
+    The id of every task that this cluster has ever had starts with `id_prefix`. `agent` is the key of the agent that
+    may pass it on, if the master knows one: a run is a time, so two machines that claim one name can have the same.
     """
 
     node: str
@@ -66,6 +67,7 @@ class Order(Message, tag="order"):
     launches: dict[str, Launch] = {}
     cluster: str = ""
     id_prefix: str = ""
+    agent: str = ""
 
 
 class LogOrder(Message, tag="log_order"):

@@ -37,7 +37,8 @@ class VirtualNode:
         return replace(self.metrics, runner=runner)
 
     def obey(self, order: Order) -> None:
-        if order.run != self.run:
+        agent = self.metrics.agent
+        if order.run != self.run or (agent and order.agent not in ("", agent.key)):
             return
         self.obeyed, listed = (order.term, order.seq), {entry.id: entry for entry in order.tasks}
         self.reports = {task: report for task, report in self.reports.items() if task in listed}

@@ -46,15 +46,19 @@ def test_work_keeps_off_a_broken_a_frozen_and_a_stopped_node_which_can_then_be_r
 def test_a_second_agent_is_refused_and_later_ends_what_the_first_left_behind(site):
     site.head(config=TIMING + "node_stability = 6")
     pids, folder = site.folder / "pids", site.folder / "second"
+    for state_dir in (site.folder / "worker", folder):  # As if their supervisors started in the same millisecond.
+        state_dir.mkdir()
+        (state_dir / "run").write_text(str(10**13))
     with real_agents(site, ["worker"], *AGENT) as agents:
-        site.run("submit", "--grace", "1s", "--", "sh", "-c", f"echo $$ >> {pids}; exec sleep 100")
-        eventually(lambda: pids.exists() and pids.read_text())
         second = site.start("second", "agent", "--name", "worker", "--state-dir", folder, *AGENT)
         try:
             eventually(lambda: str(site.folder / "worker") in second.log)
+            site.run("submit", "--grace", "1s", "--", "sh", "-c", f"echo $$ $RMBUS_ATTEMPT >> {pids}; exec sleep 100")
+            eventually(lambda: pids.exists() and pids.read_text())
             agents["worker"].stop(signal.SIGKILL)
-            eventually(lambda: len(pids.read_text().split()) == 2)
-            assert [is_alive(int(pid)) for pid in pids.read_text().split()] == [False, True]
+            eventually(lambda: len(pids.read_text().splitlines()) >= 2)
+            starts = [line.split() for line in pids.read_text().splitlines()]
+            assert [(attempt, is_alive(int(pid))) for pid, attempt in starts] == [("1", False), ("2", True)]
         finally:
             second.kill()
             supervisor_of(folder).terminate()

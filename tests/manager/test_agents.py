@@ -1,5 +1,6 @@
 """One name is one live agent."""
 
+import pytest
 from msgspec.structs import replace
 
 from rmbus.messages.reports import AgentIdentity, NodeMetrics
@@ -25,8 +26,10 @@ def stop(farm, node):
     node.silent, node.metrics = True, replace(node.metrics, stopping=False)
 
 
-def test_a_second_agent_is_refused_until_the_first_is_lost_whose_tasks_then_end():
+@pytest.mark.parametrize("later_by", [6, 0])
+def test_a_second_agent_is_refused_until_the_first_is_lost_whose_tasks_then_end(later_by):
     (farm, first), second = named_farm(), twin()
+    second.run = first.run + later_by
     app = farm.submit()
     refusal = farm.beat(second)
     assert (refusal.error, "first:/state" in refusal.message) == ("conflict", True)
@@ -111,3 +114,13 @@ def test_a_stopped_node_with_no_tasks_can_be_removed_at_once():
     assert farm.ask("remove_nodes", nodes=["n1"]).ok
     farm.live_through(40)
     assert farm.cluster.nodes == {}
+
+
+def test_a_removed_nodes_name_is_free_for_a_machine_that_counts_its_reports_anew():
+    farm, node = named_farm()
+    farm.live_through(5)
+    stop(farm, node)
+    assert farm.ask("remove_nodes", nodes=["n1"]).ok
+    farm.nodes["n1"] = twin()
+    assert farm.beat(farm.nodes["n1"]).ok
+    assert set(farm.running(farm.submit())) == {"0.1"}

@@ -151,14 +151,18 @@ def cut_off(world, random):
 def start_second_agent(world, random):
     """Another machine, or another state folder, reports under a name that is in use."""
     machine = random.choice(world.machines)
-    if not machine.is_first_release and len(world.machines) < len(world.names) + 2:
+    if not (machine.is_first_release or machine.has_changed_folder) and len(world.machines) < len(world.names) + 2:
         world.add_machine(machine.name, random)
 
 
 def change_state_folder(world, random):
-    """The old supervisor and its tasks run on, and no agent will ever ask for them."""
+    """The old supervisor and its tasks run on, and no agent will ever ask for them.
+
+    They end with the new supervisor's first order. If another machine took the name, that would never come.
+    """
     machine, seconds = _victim(world, random)
-    if not machine.is_first_release:
+    if not machine.is_first_release and sum(each.name == machine.name for each in world.machines) == 1:
+        machine.has_changed_folder = True
         machine.end_agent(seconds)
         machine.supervisor = None
         machine.identity = AgentIdentity(f"{machine.identity.home}2", f"folder{random.random()}")

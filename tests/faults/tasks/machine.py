@@ -120,7 +120,8 @@ class Agent:
         supervisor = machine.supervisor = machine.supervisor or Supervisor(machine)
         if supervisor is not self._supervisor:
             self._supervisor, self._status = supervisor, None
-        supervisor.inbox += self.inbox
+        is_picky = not machine.is_first_release
+        supervisor.inbox += [each for each in self.inbox if not is_picky or each.agent in ("", machine.identity.key)]
         self.inbox.clear()
         before = self._status
         self._ask_supervisor()
@@ -159,6 +160,7 @@ class Machine:
         self.report_seqs = count(random.randrange(10**6))
         self.agent = self.supervisor = None
         self.defect = None  # `failing` or `unstartable`, which every task then is.
+        self.has_changed_folder = False
         self.processes, self.outages = [], []
         self.agent_starts_at = self.cut_off_until = 0
 
