@@ -15,12 +15,14 @@ Fate = Literal["succeeded", "failed", "requeued", "dropped"]
 class Program(Stored, frozen=True):
     command: list[str]
     folder: str | None = None
-    environment: dict[str, str] = {}
+    environment: dict[str, str] = {}  # On top of the shared one, if it has one.
     umask: int | None = None
     limits: dict[str, int] = {}
     output: str | None = None
     error: str | None = None
     attended: bool = False
+    shared: int | None = None  # The number of one of its user's shared environments,
+    unset: tuple[str, ...] = ()  # and the variables of that which it lacks.
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -119,6 +121,14 @@ class RulesLoaded(Stored, frozen=True, tag="rules"):
     text: str
 
 
+class EnvironmentShared(Stored, frozen=True, tag="environment"):
+    """An app that uses it is described next."""
+
+    user: str
+    number: int
+    variables: dict[str, str]
+
+
 class AppDescribed(Stored, frozen=True, tag="app"):
     id: str
     spec: AppSpec
@@ -200,6 +210,7 @@ AppFact = (
     | MasterFact
     | MasterRestored
     | RulesLoaded
+    | EnvironmentShared
     | AppDescribed
     | AppProgressed
     | TaskStarted

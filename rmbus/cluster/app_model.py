@@ -1,6 +1,5 @@
 """An app and its tasks. An array is a cursor and its exceptions, so the tasks that have yet to start cost nothing."""
 
-from collections import deque
 from dataclasses import dataclass, field
 from typing import Literal, cast
 
@@ -55,7 +54,7 @@ class App:
     attempts: AttemptLog = field(default_factory=AttemptLog)
     streaks: Streaks = field(default_factory=Streaks)
     avoided: dict[str, float] = field(default_factory=dict)  # Until when it stays off each node.
-    results: deque[TaskResult] = field(default_factory=lambda: deque(maxlen=RESULTS_KEPT))
+    results: list[TaskResult] = field(default_factory=list)
     failures: list[TaskResult] = field(default_factory=list)
     idle: dict[str, None] = field(default_factory=dict)  # Its allocations that have had no task yet.
     evicting: dict[str, None] = field(default_factory=dict)
@@ -113,3 +112,23 @@ class App:
         self.millicpu_seconds += grant.size.millicpu * seconds
         if self.master:
             self.master.note_release(fact)
+
+
+def progress_of(app: App) -> facts.AppProgressed:
+    return facts.AppProgressed(
+        id=app.id,
+        started=app.started,
+        next_index=app.next_index,
+        succeeded=app.succeeded,
+        failed=app.failed,
+        turns=dict(app.turns),
+        results=list(app.results),
+        failures=list(app.failures),
+        peak_memory_mb=app.peak_memory_mb,
+        memory_mb_seconds=app.memory_mb_seconds,
+        millicpu_seconds=app.millicpu_seconds,
+        attempts=app.attempts.packed(),
+        first_turn=app.first_turn,
+        failed_attempts=app.streaks.failures,
+        streaks=dict(app.streaks.by_node),
+    )

@@ -1,17 +1,18 @@
 """All submitted work, and how each fact changes it."""
 
-from collections import OrderedDict, deque
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from rmbus.cluster import app_facts as facts
 from rmbus.cluster.app_facts import AppFact, TaskResult
-from rmbus.cluster.app_model import FIRST_TURN, RESULTS_KEPT, App, Task, task_id
+from rmbus.cluster.app_model import FIRST_TURN, RESULTS_KEPT, App, Task, progress_of, task_id
 from rmbus.cluster.attempts import AttemptLog, Row
+from rmbus.cluster.environments import Environments
 from rmbus.cluster.footprints import Footprint, bytes_of, bytes_of_program
 from rmbus.cluster.lives import check_app_move, check_task_move
 from rmbus.cluster.masters import Assigned, MasterRestored, MasterState
+from rmbus.cluster.recent import Recent
 from rmbus.cluster.streaks import Streaks
 from rmbus.config.rules import parse_rules
 
@@ -44,8 +45,7 @@ class Apps:
         self.tasks: dict[str, Task] = {}
         self.on_node: dict[str, dict[str, Task]] = {}
         self.in_allocation: dict[str, dict[str, Task]] = {}
-        self._ended: OrderedDict[str, App] = OrderedDict()
-        self._ended_results = self._ended_bytes = 0
+        self.ended: Recent[str, App] = Recent(MAX_ENDED_APPS, MAX_ENDED_RESULTS, MAX_ENDED_BYTES)
 
     def live(self) -> Iterator[App]:
         return (app for own in self.live_by_user.values() for app in own.values())
@@ -90,6 +90,8 @@ class Apps:
                 self.all[fact.id].verdict = fact.verdict
             case facts.AppEnded():
                 self._end(fact)
+            case facts.EnvironmentShared():
+                self.footprints.setdefault(fact.user, Footprint()).environments.share(fact.number, fact.variables)
             case facts.IdIssued():
                 self.last_id = fact
             case facts.RulesLoaded():
@@ -107,29 +109,24 @@ class Apps:
                 if isinstance(fact, Assigned):
                     del app.idle[fact.allocation]
 
-    def descriptions(self) -> Iterator[AppFact]:
-        """The part of a snapshot that comes before the allocations."""
+    def settings(self) -> Iterator[AppFact]:
+        """The part of a snapshot that belongs to no one app."""
         if self.last_id:
             yield self.last_id
         yield facts.SecretChosen(self.secret)
         yield facts.RulesLoaded(self.rules.text)
-        for app in self.all.values():
-            yield facts.AppDescribed(app.id, app.spec)
-            if app.verdict:
-                yield facts.AppDecided(app.id, app.verdict)
+        for user, footprint in sorted(self.footprints.items()):
+            for number, variables in footprint.environments.shared.items():
+                yield facts.EnvironmentShared(user, number, variables)
 
-    def histories(self) -> Iterator[AppFact]:
-        """The part that comes after them."""
-        for task in self.tasks.values():
-            yield task.start
-            if task.stopping:
-                yield facts.TaskStopping(task.id, task.stopping)
-        yield from map(progress_of, self.all.values())
-        yield from (facts.NodesAvoided(app.id, app.avoided) for app in self.avoiding)
-        yield from (MasterRestored(app.id, app.master.copy()) for app in self.all.values() if app.master)
-        yield from (facts.AppEnded(app.id, app.ended or 0) for app in self._ended.values())
+    def environments_of(self, user: str) -> Environments:
+        return self.footprints[user].environments if user in self.footprints else Environments()
 
     def _describe(self, fact: facts.AppDescribed) -> None:
+        if fact.id in self.ended.entries:
+            # An id was used again. The release that wrote this had forgotten its first app sooner than this one does.
+            self.ended.discard(fact.id)
+            del self.all[fact.id]
         footprint = self.footprints.setdefault(fact.spec.work.user, Footprint())
         footprint.add(fact.spec)
         if fact.id in self.all:
@@ -148,7 +145,7 @@ class Apps:
         app.started, app.next_index, app.peak_memory_mb = fact.started, fact.next_index, fact.peak_memory_mb
         app.memory_mb_seconds, app.millicpu_seconds = fact.memory_mb_seconds, fact.millicpu_seconds
         app.succeeded, app.failed, app.turns = fact.succeeded, fact.failed, dict(fact.turns)
-        app.results, app.failures = deque(fact.results, RESULTS_KEPT), list(fact.failures)
+        app.results, app.failures = fact.results[-RESULTS_KEPT:], list(fact.failures)
         app.first_turn, app.streaks = fact.first_turn or FIRST_TURN, Streaks(fact.failed_attempts)
         for node, streak in fact.streaks.items():
             app.streaks.put(node, streak)
@@ -187,6 +184,7 @@ class Apps:
         _unlist(self.on_node, start.node, task.id)
         _unlist(self.in_allocation, start.allocation, task.id)
         app.results.append(fact.result)
+        del app.results[:-RESULTS_KEPT]
         app.attempts.replace(task.row, _row_of(fact.result, fact.fate))
         if app.kind == "array":
             app.streaks.note(fact.result)
@@ -199,7 +197,7 @@ class Apps:
             app.turns[start.index] = fact.next_turn
 
     def _end(self, fact: facts.AppEnded) -> None:
-        app = self._ended[fact.id] = self.all[fact.id]
+        app = self.all[fact.id]
         app.ended, app.turns, app.streaks = fact.time, {}, Streaks()
         self._avoid(app, {})
         if app.master:
@@ -207,43 +205,15 @@ class Apps:
             app.master.last_reply, app.master.groups, app.master.completed, app.master.blacklist = b"", {}, [], []
         user = app.spec.work.user
         self.footprints[user].remove(app.spec)
-        app.spec = replace(app.spec, program=replace(app.spec.program, environment={}))
+        app.spec = replace(app.spec, program=replace(app.spec.program, environment={}, shared=None, unset=()))
         _unlist(self.live_by_user, user, app.id)
         if user not in self.live_by_user:
             del self.footprints[user]
         if host := self.all.get(app.spec.reservation or ""):
             host.guests.pop(app, None)
-        self._ended_results += len(app.results) + len(app.failures)
-        self._ended_bytes += bytes_of(app.spec) + app.attempts.size
-        while (
-            len(self._ended) > MAX_ENDED_APPS
-            or self._ended_results > MAX_ENDED_RESULTS
-            or self._ended_bytes > MAX_ENDED_BYTES
-        ):
-            _, oldest = self._ended.popitem(last=False)
-            self._ended_results -= len(oldest.results) + len(oldest.failures)
-            self._ended_bytes -= bytes_of(oldest.spec) + oldest.attempts.size
-            del self.all[oldest.id]
-
-
-def progress_of(app: App) -> facts.AppProgressed:
-    return facts.AppProgressed(
-        id=app.id,
-        started=app.started,
-        next_index=app.next_index,
-        succeeded=app.succeeded,
-        failed=app.failed,
-        turns=dict(app.turns),
-        results=list(app.results),
-        failures=list(app.failures),
-        peak_memory_mb=app.peak_memory_mb,
-        memory_mb_seconds=app.memory_mb_seconds,
-        millicpu_seconds=app.millicpu_seconds,
-        attempts=app.attempts.packed(),
-        first_turn=app.first_turn,
-        failed_attempts=app.streaks.failures,
-        streaks=dict(app.streaks.by_node),
-    )
+        sizes = 1, len(app.results) + len(app.failures), bytes_of(app.spec) + app.attempts.size
+        for forgotten in self.ended.add(app.id, app, user, *sizes):
+            del self.all[forgotten]
 
 
 def _row_of(result: TaskResult, fate: facts.Fate) -> Row:

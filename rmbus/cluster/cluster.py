@@ -11,6 +11,8 @@ from rmbus.cluster.app_facts import AppFact
 from rmbus.cluster.apps import App, Apps
 from rmbus.cluster.facts import RoomFact, WorkKey
 from rmbus.cluster.model import Allocation, Node, Work
+from rmbus.cluster.recent import Recent
+from rmbus.cluster.snapshot import Snapshot
 from rmbus.config.parse import parse_config
 from rmbus.messages.apps import APPS_OWNER
 
@@ -43,7 +45,8 @@ class Cluster:
         self.allocations: dict[str, Allocation] = {}
         self.apps = Apps()
         self.orchestrators: dict[str, facts.OrchestratorHeard] = {}
-        self.ended: OrderedDict[WorkKey, facts.WorkEnded] = OrderedDict()
+        self._ended: Recent[WorkKey, facts.WorkEnded] = Recent(MAX_ENDED_WORK)
+        self.ended = self._ended.entries
         self.answers: dict[str, OrderedDict[str, facts.Answered]] = {}
         # What waits for a time, so that finding it needs no search.
         self.evicting: dict[str, Allocation] = {}
@@ -97,6 +100,8 @@ class Cluster:
                 del self.orchestrators[fact.name]
             case facts.Answered():
                 self._remember(fact)
+            case facts.AnswersExpired():
+                self._forget(fact)
             case facts.Configured():
                 self._configure(fact)
             case facts.Opened():
@@ -106,35 +111,7 @@ class Cluster:
 
     def as_facts(self) -> Iterator[Fact]:
         """The fewest facts that rebuild this cluster, which is all that a snapshot is."""
-        yield facts.Configured(self.config.text)
-        if self.open:
-            yield facts.Opened()
-        yield from self.orchestrators.values()
-        yield from self.ended.values()
-        yield from self.apps.descriptions()
-        for answers in self.answers.values():
-            yield from answers.values()
-        for node in self.nodes.values():
-            yield facts.NodeDescribed(node.name, node.spec)
-            if node.lost:
-                yield facts.NodeLost(node.name)
-            if node.withdrawal:
-                yield facts.NodeVaried(node.name, node.withdrawal)
-            if node.last_quarantine:
-                yield node.last_quarantine
-            if node.last_quarantine and not node.is_quarantined:
-                yield facts.NodeReadmitted(node.name)
-        for work in self.work.values():
-            yield facts.WorkDescribed(work.key, work.spec, work.since)
-            if work.orphaned_until is not None:
-                yield facts.WorkOrphaned(work.key, work.orphaned_until)
-        for allocation in self.allocations.values():
-            yield allocation.grant
-            if allocation.state != "starting":
-                yield facts.Advanced(allocation.grant.id, allocation.state)
-            if allocation.eviction:
-                yield allocation.eviction
-        yield from self.apps.histories()
+        return Snapshot(self).facts()
 
     def app_of(self, work: Work) -> App | None:
         return self.apps.all[work.spec.app] if work.spec.app else None
@@ -181,7 +158,7 @@ class Cluster:
             if app := self.app_of(work):
                 app.work_ids[fact.work[1]] = None
             self.work_by_owner.setdefault(fact.work[0], {})[fact.work[1]] = work
-            self.ended.pop(fact.work, None)
+            self._ended.discard(fact.work)
         work.spec, work.orphaned_until = spec, None
         self.orphans.pop(work.key, None)
         self._touch(work=work)
@@ -201,9 +178,9 @@ class Cluster:
                 del self.work_by_owner[owner]
             self.orphans.pop(fact.work, None)
             self._touch(work=work)
-        self.ended[fact.work] = fact
-        while len(self.ended) > MAX_ENDED_WORK or next(iter(self.ended.values())).time < fact.time - REMEMBER_SECONDS:
-            self.ended.popitem(last=False)
+        self._ended.add(fact.work, fact, fact.user, 1)
+        while (oldest := next(iter(self.ended.values()))).time < fact.time - REMEMBER_SECONDS:
+            self._ended.discard(oldest.work)
 
     def _grant(self, fact: facts.Granted) -> None:
         work, node = self.work[fact.work], self.nodes[fact.node]
@@ -270,8 +247,16 @@ class Cluster:
         answers = self.answers.setdefault(fact.user, OrderedDict())
         answers.pop(fact.request_id, None)
         answers[fact.request_id] = fact
+        # Format 1 has no `AnswersExpired`, and relies on this.
         while next(iter(answers.values())).time < fact.time - REMEMBER_SECONDS:
             answers.popitem(last=False)
+
+    def _forget(self, fact: facts.AnswersExpired) -> None:
+        answers = self.answers[fact.user]
+        for _ in range(fact.count):
+            answers.popitem(last=False)
+        if not answers:
+            del self.answers[fact.user]
 
     def _touch(self, node: Node | None = None, work: Work | None = None) -> None:
         if self.changes is not None:

@@ -220,6 +220,13 @@ class Answered(Stored, frozen=True, tag="answered"):
     reply: bytes
 
 
+class AnswersExpired(Stored, frozen=True, tag="answers_expired"):
+    """So many of a user's oldest request ids are forgotten."""
+
+    user: str
+    count: int
+
+
 NodeFact = NodeDescribed | NodeLost | NodeVaried | NodeQuarantined | NodeReadmitted | NodeRemoved
 RoomFact = (
     Configured
@@ -236,4 +243,5 @@ RoomFact = (
     | Released
     | Resized
     | Answered
+    | AnswersExpired
 )

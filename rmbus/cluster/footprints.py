@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.msgpack import encode
 
 from rmbus.cluster.app_facts import AppSpec, Program
+from rmbus.cluster.environments import Environments
 from rmbus.cluster.facts import Constraints
 from rmbus.config.ranges import count
 
@@ -15,7 +16,8 @@ _BYTES_A_STRING = 64  # What Python adds to each.
 def bytes_of_program(program: Program | None) -> int:
     if program is None:
         return 0
-    return len(encode(program)) + _BYTES_A_STRING * (len(program.command) + 2 * len(program.environment))
+    strings = len(program.command) + 2 * len(program.environment) + len(program.unset)
+    return len(encode(program)) + _BYTES_A_STRING * strings
 
 
 def bytes_of(spec: AppSpec) -> int:
@@ -28,7 +30,8 @@ def bytes_of(spec: AppSpec) -> int:
 class Footprint:
     """Of one user's live work. The scheduler writes node lists out, once for all work with the same constraints."""
 
-    size: int = 0
+    size: int = 0  # In bytes, without the shared environments.
+    environments: Environments = field(default_factory=Environments)
     names: int = 0
     _users_of: Counter[Constraints] = field(default_factory=Counter)
 
@@ -38,6 +41,7 @@ class Footprint:
 
     def add(self, spec: AppSpec) -> None:
         self.size += bytes_of(spec)
+        self.environments.use(spec.program)
         self.names += self.new_names(spec)
         if places := spec.work.ask.constraints:
             self._users_of[places] += 1
@@ -48,4 +52,5 @@ class Footprint:
             if not self._users_of[places]:
                 del self._users_of[places]
         self.size -= bytes_of(spec)
+        self.environments.release(spec.program)
         self.names -= self.new_names(spec)

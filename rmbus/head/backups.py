@@ -14,8 +14,9 @@ from rmbus.head.journal_reader import JournalReader
 from rmbus.journal import claims
 from rmbus.journal.fold import Fold
 from rmbus.journal.frames import JournalError, decode_frame
-from rmbus.journal.history import History, pack
+from rmbus.journal.history import History
 from rmbus.journal.loader import SEQUENCED, Loader
+from rmbus.journal.packing import pack
 from rmbus.messages import names
 
 _LISTEN_SECONDS = 2.5  # Every head speaks twice a second.
@@ -32,7 +33,7 @@ async def back_up(brokers: Brokers, heads: Collection[str], path: Path, timeout:
         await finish_closing()
     if history is None:
         raise JournalError("the journal is empty, so there is nothing to back up")
-    history.base, history.tail = pack(history.build().as_facts()), []
+    history.base, history.tail = list(pack(history.build().as_facts())), []
     write_history(path, history)
     return history
 

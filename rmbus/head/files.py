@@ -21,7 +21,7 @@ def write_history(path: Path, history: History) -> None:
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(to_archive(history))
+            file.writelines(to_archive(history))
             file.flush()
             os.fsync(descriptor)
         Path(temporary).replace(path)

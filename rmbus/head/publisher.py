@@ -8,7 +8,7 @@ from rmbus.messages import names
 from rmbus.messages.codec import JSON, encode
 from rmbus.messages.events import State, SystemEvent
 from rmbus.messages.orders import LogOrder, Order
-from rmbus.messages.parts import encode_parts
+from rmbus.messages.parts import cut_into_parts, encode_part
 from rmbus.messages.reports import HEARTBEAT_LIFE_MS
 
 PROBE = "rmbus.probe"
@@ -19,6 +19,7 @@ class Publisher:
     def __init__(self, user: str, journal: Outlet, states: Outlet, events: Outlet) -> None:
         self._user = user
         self._journal, self._states, self._events = self.outlets = journal, states, events
+        self._unsent_states: asyncio.Queue[State] = asyncio.Queue()
 
     @staticmethod
     async def open(link: Link) -> "Publisher":
@@ -30,10 +31,23 @@ class Publisher:
         self._journal.send("", names.JOURNAL, body, Properties(user_id=self._user, message_id="-"))
 
     def state(self, state: State) -> None:
-        key = "state.full" if state.full else "state.delta"
-        for part, body in enumerate(encode_parts(state), 1):
-            properties = self._json(f"{key} {state.term} {state.seq} {part}")
-            self._states.send(names.EVENTS_EXCHANGE, key, body, properties)
+        self._unsent_states.put_nowait(state)
+
+    async def pump_states(self) -> None:
+        """Run this as a task. It encodes a large state part by part, and lets other tasks run in between."""
+        while True:
+            state, parts = await self._unsent_states.get(), list[State]()
+            for part in cut_into_parts(state):
+                if parts:
+                    await asyncio.sleep(0)
+                parts.append(part)
+            key = "state.full" if state.full else "state.delta"
+            for number, part in enumerate(parts, 1):
+                if number > 1:
+                    await self._states.flush()  # Orders share this outlet, and so wait for one part at most.
+                properties = self._json(f"{key} {state.term} {state.seq} {number}")
+                self._states.send(names.EVENTS_EXCHANGE, key, encode_part(part, number, len(parts)), properties)
+            self._unsent_states.task_done()
 
     def order(self, order: Order | LogOrder, cluster: str) -> None:
         if isinstance(order, Order):
@@ -51,6 +65,7 @@ class Publisher:
         self._states.send(names.INPUT_EXCHANGE, queue, f"{term} {now}".encode(), properties)
 
     async def flush(self) -> None:
+        await self._unsent_states.join()
         await asyncio.gather(*(outlet.flush() for outlet in self.outlets))
 
     def _json(self, message_id: str | None) -> Properties:

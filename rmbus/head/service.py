@@ -6,17 +6,20 @@ import shlex
 import socket
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from weakref import WeakSet
 
 import structlog
 
 from rmbus.bus.errors import BrokerRefusal
 from rmbus.bus.link import Link, adapt_libraries, finish_closing
+from rmbus.cluster.cluster import Cluster
 from rmbus.config.difference import differences
 from rmbus.config.errors import ConfigError
 from rmbus.config.parse import parse_config
 from rmbus.failover import Unavailable
 from rmbus.head.announcer import Announcer
 from rmbus.head.checkpoints import Checkpoints
+from rmbus.head.garbage import collect_all, short_pauses
 from rmbus.head.gauges import ClusterGauges
 from rmbus.head.handler import Handled
 from rmbus.head.metrics import Metrics
@@ -53,12 +56,14 @@ class Head:
         self._replica: Replica[Handled] | None = None
         self._session: Session | None = None
         self._trouble = ""  # Why the last connection failed, until the head is ready again.
+        self._clusters: WeakSet[Cluster] = WeakSet()  # Those that it has had, and that are still in memory.
         self._compared: tuple[str, str] | None = None
 
     async def run(self, stopping: asyncio.Event) -> None:
         """Raises JournalError, BrokerRefusal or OSError if a person has to act."""
         settings = self._settings
         async with AsyncExitStack() as stack:
+            stack.enter_context(short_pauses())
             checkpoints = Checkpoints(settings.state_dir, settings.name, self._metrics, self._problems)
             stack.callback(checkpoints.close)
             history = checkpoints.load()
@@ -82,6 +87,7 @@ class Head:
                     self._trouble = ""
                 if not stop.done():
                     self._compare_config_file(replica)
+                    self._free_old_cluster(replica)
                     checkpoints.keep_up(replica.history)
                     self._problems.note("log", self._log_problem())
                     replica.problems = self._problems.messages
@@ -170,6 +176,13 @@ class Head:
         metrics.term.set_function(
             lambda: self._replica.history.position.term if self._replica and self._replica.history else 0
         )
+
+    def _free_old_cluster(self, replica: Replica[Handled]) -> None:
+        if not replica.master and any(each is not replica.cluster for each in self._clusters):
+            self._clusters.clear()
+            collect_all()
+        if replica.cluster:
+            self._clusters.add(replica.cluster)
 
     def _compare_config_file(self, replica: Replica[Handled]) -> None:
         """The file seeds a new cluster and nothing more, which would surprise anyone who edits it and restarts."""

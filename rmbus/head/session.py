@@ -97,6 +97,7 @@ class Session:
         events.take_over(self._announcer.unconfirmed)
         for outlet in self._publisher.outlets:
             self._start(outlet.pump())
+        self._start(self._publisher.pump_states())
         await self._replier.connect()
         await self._journal.read_from("next")
         self._replica.connect()

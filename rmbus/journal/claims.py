@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from rmbus.cluster.facts import Configured
 from rmbus.journal.frames import Position, encode_record
-from rmbus.journal.history import History, pack
+from rmbus.journal.history import History
+from rmbus.journal.packing import pack
 from rmbus.journal.payloads import Claim, Seed
 
 
@@ -29,7 +30,7 @@ def seed_term(known_term: int, now: float) -> int:
 
 def new_history(config_text: str, term: int, nonce: str) -> History:
     start = Position(term, nonce, 0)
-    return History(nonce, [start], start, pack([Configured(config_text)]))
+    return History(nonce, [start], start, list(pack([Configured(config_text)])))
 
 
 def restored_history(backup: History, term: int, nonce: str) -> History:

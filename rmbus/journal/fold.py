@@ -16,9 +16,10 @@ class Fold:
 
     def accept(self, frame: Frame) -> bytes | None:
         """The payload, if the frame completes a record that counts."""
-        payload = self._assembler.add(frame)
-        if payload is None:
+        pieces = self._assembler.add(frame)
+        if pieces is None:
             return None
+        payload = b"".join(pieces)
         if frame.kind == "seed":
             seed = decode_payload(payload, Seed)
             if seed is None or not self._seed_counts(seed, frame.position):

@@ -80,16 +80,16 @@ class Assembler:
     def __init__(self) -> None:
         self._pieces: dict[tuple[Position, Kind], dict[int, bytes]] = {}
 
-    def add(self, frame: Frame) -> bytes | None:
-        """The record's payload, if this frame completes it."""
+    def add(self, frame: Frame) -> list[bytes] | None:
+        """The payloads of the record's frames, if this frame completes it."""
         if frame.parts == 1:
-            return frame.payload
+            return [frame.payload]
         pieces = self._pieces.setdefault((frame.position, frame.kind), {})
         pieces[frame.part] = frame.payload
         if len(pieces) < frame.parts:
             return None
         del self._pieces[frame.position, frame.kind]
-        return b"".join(pieces[part] for part in sorted(pieces))
+        return [pieces[part] for part in sorted(pieces)]
 
     def clear(self) -> None:
         self._pieces.clear()

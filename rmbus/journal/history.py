@@ -1,41 +1,23 @@
 """All that a cluster has committed: the content of a snapshot, a checkpoint, a backup and a seed alike."""
 
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import takewhile
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from rmbus.cluster.cluster import Cluster, Fact
-from rmbus.journal.frames import UNREADABLE, JournalError, Position
+from rmbus.journal.frames import JournalError, Position
+from rmbus.journal.packing import decode_facts, unpack
 
 _TERMS_REMEMBERED = 1000
-
-_decode_facts = msgspec.msgpack.Decoder(list[Fact]).decode
-
-
-def decode_facts(data: bytes) -> list[Fact]:
-    try:
-        return _decode_facts(data)
-    except UNREADABLE as error:
-        raise JournalError(f"some facts can't be read ({error}); if a newer rmbus wrote them, upgrade") from None
-
-
-def encode_facts(facts: list[Fact]) -> bytes:
-    return msgspec.msgpack.encode(facts) if facts else b""
-
-
-def pack(facts: Iterable[Fact]) -> bytes:
-    return zlib.compress(msgspec.msgpack.encode(list(facts)), 1)
 
 
 class History(Struct, array_like=True):
     log: str
     lineage: list[Position]  # The last record of each recent term.
     changed: Position  # The last record that had facts.
-    base: bytes  # Packed facts.
+    base: list[bytes] | bytes  # Packed facts. Format 1 has only one piece.
     tail: list[tuple[int, bytes]] = []  # The seq and facts of each later commit that had any.
     restored: int = 0  # The term of the last restore, which sets aside all that came before it.
 
@@ -46,6 +28,10 @@ class History(Struct, array_like=True):
     @property
     def position(self) -> Position:
         return self.lineage[-1]
+
+    @property
+    def pieces(self) -> list[bytes]:
+        return [self.base] if isinstance(self.base, bytes) else self.base
 
     def copy(self) -> "History":
         return replace(self, lineage=list(self.lineage), tail=list(self.tail))
@@ -79,7 +65,7 @@ class History(Struct, array_like=True):
             del self.tail[: sum(1 for _ in takewhile(lambda commit: commit[0] <= seq, self.tail))]
 
     def facts(self) -> Iterator[Fact]:
-        yield from decode_facts(zlib.decompress(self.base))
+        yield from unpack(self.pieces)
         for _, facts in self.tail:
             yield from decode_facts(facts)
 

@@ -7,8 +7,9 @@ before the marker, until one holds a snapshot or reaches the start.
 from collections import deque
 
 from rmbus.journal.fold import Fold
-from rmbus.journal.frames import Assembler, Frame, Position, encode_record
-from rmbus.journal.payloads import Snapshot, decode_payload
+from rmbus.journal.frames import Frame, Position, encode_record
+from rmbus.journal.payloads import Snapshot
+from rmbus.journal.snapshots import SnapshotReader
 
 SEQUENCED = ("commit", "claim", "seed", "handover")
 # The broker skips one offset at each new segment. A longer jump means that retention has overtaken the reader.
@@ -34,7 +35,7 @@ class Loader:
         self._asked_at: float | None = None
         self._frames: deque[tuple[int, Frame]] = deque()
         self._snapshot: Snapshot | None = None
-        self._assembler = Assembler()
+        self._snapshots = SnapshotReader()
 
     def reminders(self, now: float) -> list[bytes]:
         """The marker again, if it may have been lost."""
@@ -65,19 +66,16 @@ class Loader:
             self.rewind_to = self._start = max(offset - self._window, 0)
             self._first, self._last, self._end = None, None, offset
             self._frames.clear()
-            self._assembler.clear()
+            self._snapshots = SnapshotReader()
         elif self._start is None:
             return None
         elif frame.kind in SEQUENCED:
             self._frames.append((offset, frame))
-        elif frame.kind == "snapshot" and (payload := self._assembler.add(frame)):
-            self._consider(payload)
+        elif frame.kind == "snapshot" and (snapshot := self._snapshots.add(frame)):
+            self._consider(snapshot)
         return None
 
-    def _consider(self, payload: bytes) -> None:
-        snapshot = decode_payload(payload, Snapshot)
-        if snapshot is None:
-            return
+    def _consider(self, snapshot: Snapshot) -> None:
         # A late snapshot may be of a journal that has since been wiped, so its record must be where it says.
         position = snapshot.history.position
         if any(offset == snapshot.offset and frame.position == position for offset, frame in self._frames):

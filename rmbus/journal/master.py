@@ -6,13 +6,15 @@ from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
 from msgspec.msgpack import encode
-from msgspec.structs import replace
 
 from rmbus.cluster.cluster import Cluster
-from rmbus.journal.frames import Kind, Position, encode_record
-from rmbus.journal.history import History, encode_facts, pack
-from rmbus.journal.payloads import Handover, Identity, Snapshot
+from rmbus.cluster.snapshot import Snapshot
+from rmbus.journal.frames import Kind, encode_record
+from rmbus.journal.history import History
+from rmbus.journal.packing import encode_facts
+from rmbus.journal.payloads import Handover, Identity
 from rmbus.journal.peers import Peers
+from rmbus.journal.snapshots import SnapshotWriter
 from rmbus.manager.manager import Batch, Manager
 from rmbus.messages.replies import Refused
 
@@ -39,11 +41,6 @@ class Committed(NamedTuple, Generic[Held]):
     held: list[Held]
 
 
-class _InFlight(NamedTuple, Generic[Held]):
-    outputs: Committed[Held]
-    snapshot: bytes | None
-
-
 class Surroundings(NamedTuple):
     """What a head brings to each of its terms."""
 
@@ -62,7 +59,8 @@ class Master(Generic[Held]):
         self.has_handed_over = False
         self._history = history
         self._surroundings = surroundings
-        self._in_flight: deque[_InFlight[Held]] = deque()
+        self._in_flight: deque[Committed[Held]] = deque()
+        self._snapshot: SnapshotWriter | None = None
         self._held: list[Held] = []
         self._awaited = self._wants_full = self._wants_snapshot = False
         self._sealed_at = self._delta_at = self._full_at = self._now = -math.inf
@@ -97,48 +95,59 @@ class Master(Generic[Held]):
     def seal(self, now: float, offset: int) -> None:
         """Write a record, if there is something to commit or the lease needs it."""
         self._now = now
+        feed = self.manager.recorder.feed
         full = now - self._full_at >= (_FRESH_STATE_INTERVAL if self._wants_full else _FULL_STATE_INTERVAL)
+        full &= not feed.is_building_full_state
         renewal = now - self._sealed_at >= self.manager.cluster.config.timing.lease / _RENEWALS_PER_LEASE
+        # Each record takes a snapshot or a full state one slice further, so they go no faster than the journal does.
+        has_slices_left = feed.is_building_full_state or self._snapshot is not None
         # While a record is on its way, news gathers for the next. So the busier the head, the fewer it writes.
-        news = (self.manager.has_news or self._awaited) and not self._in_flight
+        news = (self.manager.has_news or self._awaited or has_slices_left) and not self._in_flight
         if self.has_handed_over or not (news or full or renewal or self.leaving):
             return
         idle = not full and now - self._delta_at >= _DELTA_INTERVAL
         batch = self.manager.take_batch(now, always_delta=idle, full=full)
         facts = encode_facts(batch.facts)
-        self._write("commit", facts, batch, self._snapshot_if_due(len(facts), offset))
+        self._write("commit", facts, batch)
         self._sealed_at = now
+        self._bytes_written += len(facts)
+        self._pack_snapshot(offset)
+        self._wants_full &= not full
         if batch.states:
             self._delta_at = now
-        if full:
-            self._full_at, self._wants_full = now, False
+            self._full_at = now if batch.states[-1].full else self._full_at
         if self.leaving:
-            self._write("handover", encode(self.leaving), Batch([], [], []), None)
+            self._write("handover", encode(self.leaving), Batch([], [], []))
             self.has_handed_over = True
 
     def read_back(self, offset: int) -> Committed[Held]:
         """The oldest record in flight has counted, and the history has taken it in."""
-        outputs, base = self._in_flight.popleft()
-        if base is not None:
-            snapshot = Snapshot(offset, replace(self._history, base=base, tail=[]))
-            self._publish(self._history.position, "snapshot", encode(snapshot))
-        return outputs
+        if writer := self._snapshot:
+            writer.note_read_back(self._history, offset)
+            self._surroundings.outbox.extend(writer.next_frames())
+            if writer.is_written:
+                self._snapshot, self._snapshot_at = None, offset
+        return self._in_flight.popleft()
 
-    def _snapshot_if_due(self, written: int, offset: int) -> bytes | None:
-        """The cluster is ahead of the journal at all other times, so a snapshot is taken as a record is sealed."""
+    def _pack_snapshot(self, offset: int) -> None:
+        """The cluster is ahead of the journal at all other times, so a snapshot starts as a record is sealed."""
+        recorder = self.manager.recorder
+        if self._snapshot is None and self._is_snapshot_due(offset):
+            self._bytes_written, self._wants_snapshot = 0, False
+            recorder.snapshot = Snapshot(recorder.cluster)
+            self._snapshot = SnapshotWriter(recorder.snapshot.facts(), self.position)
+        if self._snapshot and recorder.snapshot:
+            self._snapshot.pack_some()
+            if self._snapshot.is_packed:
+                recorder.snapshot = None
+
+    def _is_snapshot_due(self, offset: int) -> bool:
         policy = self._surroundings.snapshots
-        self._bytes_written += written
-        grown = self._bytes_written >= max(policy.size, 2 * len(self._history.base))
-        if not (grown or self._wants_snapshot) and offset - self._snapshot_at < policy.records:
-            return None
-        self._snapshot_at, self._bytes_written, self._wants_snapshot = offset, 0, False
-        return pack(self.manager.cluster.as_facts())
+        grown = self._bytes_written >= max(policy.size, 2 * sum(map(len, self._history.pieces)))
+        return grown or self._wants_snapshot or offset - self._snapshot_at >= policy.records
 
-    def _write(self, kind: Kind, payload: bytes, batch: Batch, snapshot: bytes | None) -> None:
+    def _write(self, kind: Kind, payload: bytes, batch: Batch) -> None:
         self.position = self.position.next()
-        self._publish(self.position, kind, payload)
-        self._in_flight.append(_InFlight(Committed(self.position.term, self._now, batch, self._held), snapshot))
+        self._surroundings.outbox.extend(encode_record(self._history.log, self.position, kind, payload))
+        self._in_flight.append(Committed(self.position.term, self._now, batch, self._held))
         self._held, self._awaited = [], False
-
-    def _publish(self, position: Position, kind: Kind, payload: bytes) -> None:
-        self._surroundings.outbox.extend(encode_record(self._history.log, position, kind, payload))

@@ -13,12 +13,14 @@ from rmbus.config.parse import parse_config
 from rmbus.journal import claims
 from rmbus.journal.election import Election, is_better
 from rmbus.journal.fold import Fold
-from rmbus.journal.frames import Assembler, Frame, Position, decode_frame, encode_record
-from rmbus.journal.history import History, decode_facts, newer_of
+from rmbus.journal.frames import Frame, Position, decode_frame, encode_record
+from rmbus.journal.history import History, newer_of
 from rmbus.journal.loader import LONGEST_SKIP, SEQUENCED, Loader
 from rmbus.journal.master import Committed, Held, Master, SnapshotPolicy, Surroundings
+from rmbus.journal.packing import decode_facts
 from rmbus.journal.payloads import Handover, Identity, Presence, Snapshot, decode_payload
 from rmbus.journal.peers import PRESENCE_INTERVAL, Peers
+from rmbus.journal.snapshots import SnapshotReader
 
 
 class FellBehind(Exception):
@@ -57,7 +59,7 @@ class Replica(Generic[Held]):
         self._surroundings = Surroundings(me, self.peers, self.outbox, snapshots, read_config_file)
         self._new_nonce = map(f"{me.instance}-{{}}".format, count()).__next__
         self._fold: Fold | None = None
-        self._snapshot_parts = Assembler()
+        self._snapshots = SnapshotReader()
         self._known_term = history.position.term if history else 0
         self._offset = -1  # The last that was read while loaded.
         self._snapshot_at = 0
@@ -77,7 +79,7 @@ class Replica(Generic[Held]):
         self.master = self.cluster = self.loader = self._fold = None
         self.follows_a_master = False
         self.outbox.clear()
-        self._snapshot_parts.clear()
+        self._snapshots = SnapshotReader()
         self._spoke_at = -math.inf
 
     def connect(self) -> Loader:
@@ -102,8 +104,8 @@ class Replica(Generic[Held]):
             self._read_record(self._fold, frame, now)
         elif frame.kind == "presence" and (presence := decode_payload(frame.payload, Presence)):
             self._read_presence(presence, now)
-        elif frame.kind == "snapshot" and (payload := self._snapshot_parts.add(frame)):
-            self._read_snapshot(self._fold, payload)
+        elif frame.kind == "snapshot" and (snapshot := self._snapshots.add(frame)):
+            self._read_snapshot(self._fold, snapshot)
 
     def tick(self, now: float) -> None:
         """Write whatever is due: a commit, a claim, or word that this head lives."""
@@ -160,12 +162,10 @@ class Replica(Generic[Held]):
         elif self.master and presence.needs_snapshot:
             self.master.request_snapshot()
 
-    def _read_snapshot(self, fold: Fold, payload: bytes) -> None:
-        self._snapshot_parts.clear()
+    def _read_snapshot(self, fold: Fold, snapshot: Snapshot) -> None:
         if fold.is_blind:
             raise FellBehind("the journal has a snapshot to start from again")
-        snapshot = decode_payload(payload, Snapshot)
-        if snapshot and fold.history and fold.history.passed_through(snapshot.history.position):
+        if fold.history and fold.history.passed_through(snapshot.history.position):
             self._snapshot_at = self._offset
             fold.history.compact(snapshot.history)
 

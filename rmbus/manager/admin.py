@@ -1,5 +1,6 @@
 """Commands: who may give them, and making each take effect once."""
 
+from itertools import islice, takewhile
 from typing import Protocol
 
 import msgspec
@@ -15,6 +16,7 @@ from rmbus.messages.codec import decode_reply
 from rmbus.messages.replies import DropReply, Refused, Reply, SwitchReply
 
 MAX_REMEMBERED_IDS = 50_000
+_IDS_FORGOTTEN_IN_A_CALL = 20_000
 
 
 class Host(Protocol):
@@ -39,6 +41,15 @@ def earlier_reply(recorder: Recorder, sender: str, request_id: str, now: float) 
 
 def remember(recorder: Recorder, sender: str, request_id: str, reply: Reply, now: float) -> None:
     recorder.record(facts.Answered(sender, request_id, now, msgspec.json.encode(reply)))
+
+
+def forget_expired_ids(recorder: Recorder, now: float) -> None:
+    left = _IDS_FORGOTTEN_IN_A_CALL
+    for user, answers in list(recorder.cluster.answers.items()):
+        expired = takewhile(lambda answer: answer.time < now - REMEMBER_SECONDS, answers.values())
+        if count := len(list(islice(expired, left))):
+            recorder.record(facts.AnswersExpired(user, count))
+            left -= count
 
 
 def obey(recorder: Recorder, host: Host, command: requests.Command, sender: str, now: float) -> Reply:

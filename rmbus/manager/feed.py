@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,6 +16,8 @@ from rmbus.cluster.resources import Resources
 from rmbus.manager.readings import Readings
 from rmbus.messages.events import Ending, Eviction, Grant, NodeEntry, OrchestratorEntry, Reason, State, WorkEntry
 from rmbus.messages.fields import WorkStatus, moment
+
+ENTRIES_IN_A_SLICE = 4000  # Of a full state: nodes, work and allocations.
 
 _amounts = lru_cache(maxsize=4096)(Resources.amounts)
 
@@ -31,6 +34,7 @@ class Feed:
         self._readings = readings
         self._term = term
         self.seq = 0
+        self._full: _FullState | None = None
         self._work: dict[WorkKey, _News] = {}
         self._ended: dict[WorkKey, facts.WorkEnded] = {}
         self.changed_apps: dict[str, None] = {}
@@ -112,16 +116,27 @@ class Feed:
             _removed_entry(gone) if gone else _node_entry(cluster.nodes[name]) for name, gone in self._nodes.items()
         ]
         state = self._state(now, work, nodes, self._orchestrators, full=False)
+        if self._full:
+            self._full.apply(state)
         self.changed_apps = {}
         self._work, self._ended, self._nodes, self._orchestrators = {}, {}, {}, {}
         return state
 
-    def full(self, reasons: Mapping[Work, Reason], now: float) -> State:
-        """Take the delta first, if there is news."""
-        cluster, nothing = self._cluster, _News([], [], [])
-        work = [_live_entry(cluster, each, _all_of(each), reasons) for each in cluster.work.values()]
-        work += [_ended_entry(each, nothing) for each in cluster.ended.values() if each.time > now - REMEMBER_SECONDS]
-        return self._state(now, work, list(map(_node_entry, cluster.nodes.values())), cluster.orchestrators, full=True)
+    @property
+    def is_building_full_state(self) -> bool:
+        return self._full is not None
+
+    def begin_full_state(self) -> None:
+        self._full = self._full or _FullState(self._cluster)
+
+    def continue_full_state(self, reasons: Mapping[Work, Reason], now: float) -> State | None:
+        """Builds a slice, and returns the state if that was the last. Take the delta first, if there is news."""
+        full = self._full
+        if full is None or not full.build_slice(reasons, now):
+            return None
+        self._full = None
+        work, nodes = list(filter(None, full.work.values())), list(filter(None, full.nodes.values()))
+        return self._state(now, work, nodes, self._cluster.orchestrators, full=True)
 
     def _state(
         self, now: float, work: list[WorkEntry], nodes: list[NodeEntry], orchestrators: Iterable[str], *, full: bool
@@ -144,6 +159,49 @@ class Feed:
         if heard := self._cluster.orchestrators.get(name):
             return OrchestratorEntry(name, heard.run, heard.seq, heard.need_full, self._readings.contacts[name].silent)
         return OrchestratorEntry(name, 0, 0, need_full=True, silent=False, dropped=True)
+
+
+class _FullState:
+    """A full state that is being built. Its entries follow the deltas, so all are up to date when the last is built.
+
+    An entry is None until its turn comes.
+    """
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.work: dict[WorkKey, WorkEntry | None] = dict.fromkeys(cluster.work) | dict.fromkeys(cluster.ended)
+        self.nodes: dict[str, NodeEntry | None] = dict.fromkeys(cluster.nodes)
+        self._cluster = cluster
+        self._work_left, self._nodes_left = iter(list(self.work)), iter(list(self.nodes))
+
+    def build_slice(self, reasons: Mapping[Work, Reason], now: float) -> bool:
+        """Returns whether the state is whole."""
+        cluster, effort_left = self._cluster, ENTRIES_IN_A_SLICE
+        for name in islice(self._nodes_left, effort_left):
+            effort_left -= 1
+            if node := cluster.nodes.get(name):
+                self.nodes[name] = _node_entry(node)
+        while effort_left > 0:
+            if (key := next(self._work_left, None)) is None:
+                return True
+            effort_left -= 1
+            if work := cluster.work.get(key):
+                self.work[key] = _live_entry(cluster, work, _all_of(work), reasons)
+                effort_left -= len(work.allocations)
+            elif (ended := cluster.ended.get(key)) and ended.time > now - REMEMBER_SECONDS:
+                self.work[key] = _ended_entry(ended, _News([], [], []))
+            else:
+                del self.work[key]
+        return False
+
+    def apply(self, delta: State) -> None:
+        self.nodes.update((node.name, None if node.removed else node) for node in delta.nodes)
+        for news in delta.work:
+            key = news.owner, news.id
+            if before := self.work.get(key, replace(news, granted=[], evicting=[])):
+                ended = {each.id for each in news.ended}
+                granted = {each.id: each for each in (*before.granted, *news.granted) if each.id not in ended}
+                evicting = [each for each in (*before.evicting, *news.evicting) if each.id not in ended]
+                self.work[key] = replace(news, granted=list(granted.values()), evicting=evicting, ended=[])
 
 
 def _node_entry(node: Node) -> NodeEntry:

@@ -1,6 +1,6 @@
 """What a node is told about a task that it has yet to start."""
 
-from rmbus.cluster.apps import App, Task
+from rmbus.cluster.apps import App, Apps, Task
 from rmbus.cluster.facts import Runner
 from rmbus.manager.apps.files import files_of
 from rmbus.manager.masters.tokens import token_for
@@ -26,7 +26,7 @@ class Launches:
         shared = {"RMBUS_PEERS": self._peers_of(app)} if app.kind == "gang" else {}
         name = task.id if start.program else app.id
         if name not in order.launches:
-            launch = order.launches[name] = _launch_of(task, is_old=is_old)
+            launch = order.launches[name] = _launch_of(task, self._recorder.cluster.apps, is_old=is_old)
             launch.variables = {} if is_old else shared
             texts = *launch.command, *launch.environment, *launch.environment.values(), *launch.variables.values()
             self.size += sum(map(len, texts))
@@ -60,7 +60,7 @@ class Launches:
         return self._peers[app]
 
 
-def _launch_of(task: Task, *, is_old: bool) -> Launch:
+def _launch_of(task: Task, apps: Apps, *, is_old: bool) -> Launch:
     spec, program = task.app.spec, task.start.program or task.app.spec.program
     command = program.command
     if is_old and program.umask not in (None, _USUAL_UMASK):
@@ -70,7 +70,7 @@ def _launch_of(task: Task, *, is_old: bool) -> Launch:
         user=spec.work.user,
         command=command,
         folder=program.folder,
-        environment=program.environment,
+        environment=apps.environments_of(spec.work.user).whole(program),
         grace=spec.grace,
         time_limit=spec.time_limit,
         umask=program.umask,

@@ -109,6 +109,7 @@ class Manager:
         elif queue == names.ADMIN:
             vary.end_drains(self.recorder, sent)
             quarantine.end_quarantines(self.recorder, sent)
+            admin.forget_expired_ids(self.recorder, sent)
             self._lifecycle.ring_alarms(sent)
             self._waiting.expire(sent)
         self._lifecycle.advance(sent)
@@ -135,12 +136,15 @@ class Manager:
         return reason is not None and reason.code == "awaiting_eviction"
 
     def take_batch(self, now: float, *, always_delta: bool = False, full: bool = False) -> Batch:
+        """`full` starts a full state. That of a large cluster comes in a later batch."""
         recorder, reasons, waiting = self.recorder, self.scheduler.reasons, self._waiting
         waiting.wake(waiting.topics() if recorder.feed.has_node_news else recorder.feed.changed_apps)
         waiting.serve(now)
         states = [recorder.feed.delta(reasons, now)] if always_delta or recorder.feed.has_news else []
         if full:
-            states.append(recorder.feed.full(reasons, now))
+            recorder.feed.begin_full_state()
+        if state := recorder.feed.continue_full_state(reasons, now):
+            states.append(state)
         orders: list[Order | LogOrder] = [*self._dispatch.orders(now), *recorder.orders]
         batch = Batch(recorder.facts, recorder.notices, states, orders, waiting.replies)
         recorder.facts, recorder.notices, recorder.orders, waiting.replies = [], [], [], []

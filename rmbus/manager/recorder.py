@@ -11,6 +11,7 @@ from rmbus.cluster import app_facts, facts, masters
 from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import Cluster, Fact
 from rmbus.cluster.model import Allocation, Work
+from rmbus.cluster.snapshot import Snapshot
 from rmbus.manager.feed import Feed
 from rmbus.manager.readings import Readings
 from rmbus.messages.events import Reason
@@ -39,6 +40,7 @@ class Recorder:
         self.cluster = cluster
         self.readings = Readings()
         self.feed = Feed(cluster, self.readings, term)
+        self.snapshot: Snapshot | None = None  # Set while one is being read out.
         self.now = 0.0
         self.facts: list[Fact] = []
         self.notices: list[Notice] = []
@@ -60,6 +62,8 @@ class Recorder:
                 + (self.cluster.config.masters.preemption_notice if is_container else app.spec.grace),
             )
         self.feed.note(fact)
+        if self.snapshot:
+            self.snapshot.preserve(fact)
         self.cluster.apply(fact)
         self.facts.append(fact)
         if app := app or (self.cluster.apps.all[fact.id] if isinstance(fact, app_facts.AppDescribed) else None):

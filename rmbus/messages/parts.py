@@ -9,16 +9,25 @@ from msgspec.structs import replace
 from rmbus.messages.events import State, WorkEntry
 
 MAX_STREAM_BYTES = 2**20
+_ENTRIES_IN_A_PART = 2000
 
 Entry = TypeVar("Entry")
 
 
 def encode_parts(state: State) -> list[bytes]:
-    body = msgspec.json.encode(state)
-    if len(body) <= MAX_STREAM_BYTES:
-        return [body]
-    parts = list(_cut(state, len(body)))
-    return [msgspec.json.encode(replace(part, part=number, parts=len(parts))) for number, part in enumerate(parts, 1)]
+    parts = list(cut_into_parts(state))
+    return [encode_part(part, number, len(parts)) for number, part in enumerate(parts, 1)]
+
+
+def cut_into_parts(state: State) -> Iterator[State]:
+    """Each part takes a few milliseconds to find, however large the state is."""
+    entries = len(state.work) + len(state.nodes) + sum(len(entry.granted) for entry in state.work)
+    for share in _shares(state, entries // _ENTRIES_IN_A_PART + 1) if entries >= _ENTRIES_IN_A_PART else [state]:
+        yield from _cut(share)
+
+
+def encode_part(part: State, number: int, parts: int) -> bytes:
+    return msgspec.json.encode(replace(part, part=number, parts=parts))
 
 
 def join_parts(parts: list[State]) -> State:
@@ -40,13 +49,18 @@ def join_parts(parts: list[State]) -> State:
     )
 
 
-def _cut(state: State, size: int) -> Iterator[State]:
+def _cut(state: State) -> Iterator[State]:
+    size = len(msgspec.json.encode(state))
     # The margin leaves space for the part numbers to grow.
     if size <= MAX_STREAM_BYTES - 32:
         yield state
         return
+    for share in _shares(state, 2 * size // MAX_STREAM_BYTES + 1):  # Entries differ in size, so it aims at half full.
+        yield from _cut(share)
+
+
+def _shares(state: State, count: int) -> Iterator[State]:
     work = state.work if len(state.work) != 1 else _halves_of_work(state.work[0])
-    count = 2 * size // MAX_STREAM_BYTES + 1  # Entries differ in size, so it aims at half full.
     for index in range(count):
         own, nodes, orchestrators = (
             _slice(work, index, count),
@@ -54,8 +68,7 @@ def _cut(state: State, size: int) -> Iterator[State]:
             _slice(state.orchestrators, index, count),
         )
         if own or nodes or orchestrators:
-            part = replace(state, work=own, nodes=nodes, orchestrators=orchestrators)
-            yield from _cut(part, len(msgspec.json.encode(part)))
+            yield replace(state, work=own, nodes=nodes, orchestrators=orchestrators)
 
 
 def _slice(entries: list[Entry], index: int, count: int) -> list[Entry]:

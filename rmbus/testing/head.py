@@ -5,7 +5,7 @@ import msgspec
 from rmbus.client.picture import Picture
 from rmbus.cluster.cluster import Cluster, Fact
 from rmbus.cluster.facts import Configured
-from rmbus.journal.history import decode_facts, encode_facts
+from rmbus.journal.packing import decode_facts, encode_facts
 from rmbus.manager.manager import Batch, Manager
 from rmbus.manager.recorder import Notice
 from rmbus.messages import codec, names
@@ -61,6 +61,8 @@ class VirtualHead:
         while self.manager.is_due(self.now):
             self.manager.plan(self.now)
         batch = self.manager.take_batch(self.now, always_delta=idle_delta, full=full)
+        while self.manager.recorder.feed.is_building_full_state:
+            batch.states.extend(self.manager.take_batch(self.now).states)
         self.journal += batch.facts
         self.notices += batch.notices
         self.states += batch.states

@@ -2,7 +2,7 @@
 
 from rmbus.journal.fold import Fold
 from rmbus.journal.frames import decode_frame
-from rmbus.journal.history import decode_facts
+from rmbus.journal.packing import decode_facts
 
 
 class CommittedFacts:

@@ -31,7 +31,7 @@ class Head:
 
     def save(self):
         if self.replica and self.replica.history:
-            self.checkpoint = to_archive(self.replica.history)
+            self.checkpoint = b"".join(to_archive(self.replica.history))
 
     def crash(self, seconds):
         self.replica = self.connection = self.reign = self.stop_by = None

@@ -4,9 +4,10 @@ from collections import Counter
 from random import Random
 from unittest.mock import patch
 
-from rmbus.journal import frames, loader
+from rmbus.journal import frames, loader, packing
 from rmbus.journal.archive import from_archive
 from rmbus.journal.master import SnapshotPolicy
+from rmbus.manager import feed
 from tests.faults import faults
 from tests.faults.judge import Violation, requests_in, require
 from tests.faults.world import STEP, World
@@ -29,6 +30,8 @@ def simulate(seed):
     try:
         with (
             patch.object(frames, "MAX_PAYLOAD", random.choice((150, 400, 10**6))),
+            patch.object(packing, "PIECE_BYTES", random.choice((300, 1000, 10**6))),
+            patch.object(feed, "ENTRIES_IN_A_SLICE", random.choice((2, 1000))),
             patch.object(loader, "_FIRST_WINDOW", 10),
         ):
             counts = _suffer(world, kinds)

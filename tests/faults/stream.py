@@ -6,10 +6,8 @@ from collections import deque
 from itertools import count
 from typing import NamedTuple
 
-from msgspec.msgpack import decode
-
-from rmbus.journal.frames import Assembler, decode_frame
-from rmbus.journal.payloads import Snapshot
+from rmbus.journal.frames import decode_frame
+from rmbus.journal.snapshots import SnapshotReader
 
 SEGMENT = 12
 PREFETCH = 30
@@ -70,12 +68,12 @@ class Stream:
             self._lose(range(self.serial))
 
     def _has_snapshot(self):
-        assembler, positions = Assembler(), {}
+        reader, positions = SnapshotReader(), {}
         for offset, _, body in self.entries:
             if frame := body and decode_frame(body):
                 positions[offset] = frame.position
-                payload = frame.kind == "snapshot" and assembler.add(frame)
-                if payload and positions.get(decode(payload, type=Snapshot).offset) == frame.position:
+                snapshot = frame.kind == "snapshot" and reader.add(frame)
+                if snapshot and positions.get(snapshot.offset) == frame.position:
                     return True
         return False
 

@@ -7,7 +7,7 @@ import msgspec
 from rmbus.cluster.app_facts import RulesLoaded, SecretChosen
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.resources import total
-from rmbus.journal.history import decode_facts, encode_facts
+from rmbus.journal.packing import decode_facts, encode_facts
 from rmbus.messages import codec
 from rmbus.messages.replies import Refused
 from tests.fuzz import samples

@@ -6,16 +6,20 @@ from rmbus.journal.frames import FORMAT, JournalError
 from tests.journal.examples import commit, founded, running
 
 
+def archive_of(history):
+    return b"".join(to_archive(history))
+
+
 def test_an_archive_rebuilds_the_cluster():
     world, a = running("a")
     commit(world)
-    history = from_archive(to_archive(a.replica.history))
+    history = from_archive(archive_of(a.replica.history))
     assert history == a.replica.history
     assert list(history.build().as_facts()) == list(a.replica.cluster.as_facts())
 
 
 def test_every_cut_and_every_changed_byte_is_noticed():
-    data = to_archive(founded().history)
+    data = archive_of(founded().history)
     for at in range(len(data)):
         for damaged in (data[:at], data[:at] + bytes([data[at] ^ 0x40]) + data[at + 1 :]):
             with pytest.raises(JournalError, match="damaged"):
@@ -23,7 +27,7 @@ def test_every_cut_and_every_changed_byte_is_noticed():
 
 
 def test_a_newer_format_is_refused_by_name():
-    data = to_archive(founded().history).replace(b"format %d" % FORMAT, b"format %d" % (FORMAT + 1), 1)
+    data = archive_of(founded().history).replace(b"format %d" % FORMAT, b"format %d" % (FORMAT + 1), 1)
     with pytest.raises(JournalError, match=f"format {FORMAT + 1}.*upgrade"):
         from_archive(data)
 
@@ -36,4 +40,4 @@ def test_a_right_checksum_does_not_excuse_wrong_content(field, value, complaint)
     history = founded().history
     setattr(history, field, value)
     with pytest.raises(JournalError, match=complaint):
-        from_archive(to_archive(history))
+        from_archive(archive_of(history))

@@ -5,7 +5,7 @@ from rmbus.cluster.facts import Opened
 from rmbus.journal import claims, frames
 from rmbus.journal.fold import Fold
 from rmbus.journal.frames import FORMAT, Frame, JournalError, Position, decode_frame, encode_record
-from rmbus.journal.history import encode_facts
+from rmbus.journal.packing import encode_facts
 from tests.journal.examples import counts, founded
 
 

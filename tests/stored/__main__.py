@@ -12,8 +12,9 @@ from rmbus.journal import claims
 from rmbus.journal.archive import to_archive
 from rmbus.journal.fold import Fold
 from rmbus.journal.frames import Position, decode_frame, encode_record
-from rmbus.journal.history import encode_facts, pack
-from rmbus.journal.payloads import Handover, Identity, Presence, Snapshot
+from rmbus.journal.packing import encode_facts, pack
+from rmbus.journal.payloads import Handover, Identity, Presence
+from rmbus.journal.snapshots import SnapshotWriter
 from tests.stored.busy_day import busy_day
 from tests.stored.contents import contents
 
@@ -31,15 +32,18 @@ def write_sample(folder):
 
     append(claims.seed(None, claims.new_history("", 1, "first"), 1, "first"))
     record("commit", encode_facts(farm.journal), fold.history.position.next())
-    packed = replace(fold.history.copy(), base=pack(farm.cluster.as_facts()), tail=[])
-    record("snapshot", encode(Snapshot(1, packed)), packed.position)
+    packed = replace(fold.history.copy(), base=list(pack(farm.cluster.as_facts())), tail=[])
+    writer = SnapshotWriter(farm.cluster.as_facts(), packed.position)
+    writer.pack_some()
+    writer.note_read_back(fold.history, 1)
+    append(writer.next_frames())
     record("handover", encode(Handover("h2")), fold.history.position.next())
     head = Identity("h2", "second", farm.now, "head", "host", "host:8088", "1")
     record("presence", encode(Presence(head, 3, packed.log, packed.changed, 1)), Position(0, "second", 0))
     append(claims.claim(fold.history, 2, "second"))
     folder.mkdir()
     (folder / "journal").write_bytes(encode(journal))
-    (folder / "backup").write_bytes(to_archive(packed))
+    (folder / "backup").write_bytes(b"".join(to_archive(packed)))
     (folder / "contents.json.gz").write_bytes(gzip.compress(json.dumps(contents(folder)).encode(), mtime=0))
 
 

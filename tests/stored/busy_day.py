@@ -1,6 +1,7 @@
 """A day in which every kind of fact is recorded."""
 
 from rmbus.cluster.app_facts import RulesLoaded
+from rmbus.cluster.facts import AnswersExpired
 from rmbus.messages.reports import AgentIdentity
 from tests.support.farm import Farm
 
@@ -23,6 +24,9 @@ def busy_day():
     farm.nodes["n4"].silent = True
     farm.live_through(10)
     _meet_bad_nodes(farm)
+    farm.ask("vary_on", sender="head", request_id="twice", nodes=["n1"])
+    farm.manager.recorder.record(AnswersExpired("head", 1))
+    farm.wait(1)
     return farm
 
 
@@ -60,6 +64,8 @@ def _orchestrate(farm):
 
 def _submit(farm):
     array = farm.submit(tasks=5, parallel=2, retries=1, environment={"A": "b"}, host="lab")
+    for more in ({"GONE": "1"}, {"SEED": "2"}):
+        farm.submit(environment={"PATH": "/bin:" * 200} | more, resources=SMALL)
     farm.end(array, "0.1")
     farm.end(array, "1.1", 3)
     farm.change("cancel", id=farm.submit("bob"), sender="bob")

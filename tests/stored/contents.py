@@ -5,9 +5,11 @@ from msgspec import Struct, msgpack, to_builtins
 from rmbus.journal import payloads
 from rmbus.journal.archive import from_archive
 from rmbus.journal.frames import decode_frame
-from rmbus.journal.history import History, decode_facts
+from rmbus.journal.history import History
+from rmbus.journal.packing import decode_facts
+from rmbus.journal.snapshots import SnapshotReader
 
-PAYLOADS = {kind: getattr(payloads, kind.title()) for kind in ("claim", "seed", "handover", "snapshot", "presence")}
+PAYLOADS = {kind: getattr(payloads, kind.title()) for kind in ("claim", "seed", "handover", "presence")}
 
 
 def frames_in(path):
@@ -15,14 +17,16 @@ def frames_in(path):
 
 
 def contents(folder):
-    frames = frames_in(folder / "journal")
+    frames, snapshots = frames_in(folder / "journal"), SnapshotReader()
     return {
-        "journal": [_named(frame) | {"payload": _named(_payload(frame))} for frame in frames],
+        "journal": [_named(frame) | {"payload": _named(_payload(frame, snapshots))} for frame in frames],
         "backup": _named(from_archive((folder / "backup").read_bytes())),
     }
 
 
-def _payload(frame):
+def _payload(frame, snapshots):
+    if frame.kind == "snapshot":
+        return snapshots.add(frame)
     if frame.kind in PAYLOADS:
         return msgpack.decode(frame.payload, type=PAYLOADS[frame.kind])
     return decode_facts(frame.payload) if frame.payload else None

@@ -28,6 +28,7 @@ def check_work(cluster: Cluster, more: int) -> None:
 
 
 def check_bytes(cluster: Cluster, user: str, more: int) -> None:
-    if (cluster.apps.footprints.get(user) or Footprint()).size + more > MAX_BYTES_OF_USER:
+    footprint = cluster.apps.footprints.get(user) or Footprint()
+    if footprint.size + footprint.environments.size + more > MAX_BYTES_OF_USER:
         cause = f"the commands and environments of {user}'s live work would pass {MAX_BYTES_OF_USER // 2**20} MiB"
         raise Refused("too_large", f"{cause}; use an array, or a smaller environment")

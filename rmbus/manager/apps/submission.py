@@ -5,9 +5,10 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from rmbus.cluster.app_facts import AppDescribed, AppSpec, IdIssued, MasterSpec, Program
+from rmbus.cluster.app_facts import AppDescribed, AppSpec, EnvironmentShared, IdIssued, MasterSpec, Program
 from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import Cluster
+from rmbus.cluster.environments import is_worth_sharing
 from rmbus.cluster.facts import Ask, Constraints, WorkSpec
 from rmbus.cluster.model import Work
 from rmbus.cluster.resources import NOTHING, Resources
@@ -37,6 +38,10 @@ def submit(recorder: Recorder, scheduler: Scheduler, request: Submit, user: str,
         _require_issued(recorder.cluster, request.id)
     spec, warnings = checked_spec(recorder, scheduler, request, user, now)
     app_id = request.id or issue_id(recorder, now)
+    if is_worth_sharing(spec.program):
+        number = recorder.cluster.apps.environments_of(user).next_number
+        recorder.record(EnvironmentShared(user, number, spec.program.environment))
+        spec = replace(spec, program=replace(spec.program, environment={}, shared=number))
     recorder.record(AppDescribed(app_id, spec))
     return SubmitReply(ok=True, message=f"submitted {app_id}", id=app_id, warnings=warnings)
 
@@ -78,7 +83,7 @@ def checked_spec(
     spec = AppSpec(
         name=request.name or _default_name(request),
         work=work,
-        program=_program_of(request),
+        program=cluster.apps.environments_of(user).shortened(_program_of(request)),
         submitted=now,
         parallel=request.parallel,
         retries=request.retries,
