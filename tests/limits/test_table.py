@@ -50,6 +50,7 @@ ROWS = {
     "Requests that wait": [waiting.MAX_WAITING_OF_USER],
     "Request ids outstanding": [masters.MAX_ASKS, asks.MAX_ASKS_OF_USER],
     "Locations": [asks._MAX_LOCATIONS, asks.MAX_LOCATIONS_OF_USER],
+    "One's request ids": [asks.MAX_ASKS_TIMES_BARRED],
     "Ended work": [cluster.MAX_ENDED_WORK, cluster.REMEMBER_SECONDS],
     "Ended submitted work": [apps.MAX_ENDED_APPS, apps.MAX_ENDED_RESULTS, apps.MAX_ENDED_BYTES],
     "Latest attempts": [apps.RESULTS_KEPT],

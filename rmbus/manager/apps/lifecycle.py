@@ -64,6 +64,9 @@ class Lifecycle:
             if app.state != "ended":
                 with recorder.containing_errors(app):
                     self._step(app, now)
+        # These go on in the next call, as their effort doesn't show in facts.
+        touched.update(self.attempts.demands.unfinished)
+        self.attempts.demands.unfinished.clear()
 
     def _step(self, app: App, now: float) -> None:
         self._obey_evictions(app, now)

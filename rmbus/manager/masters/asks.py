@@ -13,6 +13,7 @@ from rmbus.cluster.resources import Resources
 from rmbus.manager.apps.bounds import check_work
 from rmbus.manager.apps.submission import refuse_impossible, size_with_defaults
 from rmbus.manager.masters.demands import worker_spec
+from rmbus.manager.masters.locality import rack_of
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.masters import ANYWHERE, MAX_ASKS, Allocate, AskUpdate, Resize, ResizeError
 from rmbus.messages.replies import Refused
@@ -21,6 +22,7 @@ from rmbus.scheduler import Scheduler
 _MAX_LOCATIONS = 100_000
 MAX_ASKS_OF_USER = 100_000
 MAX_LOCATIONS_OF_USER = 1_000_000
+MAX_ASKS_TIMES_BARRED = 2_000_000
 
 
 def changed_groups(
@@ -69,6 +71,8 @@ def check_growth(
     replaced = [master.groups[key] for key in changed if key in master.groups]
     more_asks = len(changed) - len(replaced)
     more_locations = _locations(changed.values(), blacklist) - _locations(replaced, master.blacklist)
+    if blacklist and (more_asks > 0 or blacklist is not master.blacklist):
+        _check_barred(cluster, len(master.groups) + more_asks, set(blacklist))
     if more_asks <= 0 and more_locations <= 0:
         return
     check_work(cluster, more_asks)
@@ -78,6 +82,15 @@ def check_growth(
         raise Refused("too_large", f"{user}'s masters may have {MAX_ASKS_OF_USER} request ids outstanding in all")
     if more_locations + sum(_locations(each.groups.values(), each.blacklist) for each in own) > MAX_LOCATIONS_OF_USER:
         raise Refused("too_large", f"{user}'s masters may name {MAX_LOCATIONS_OF_USER} locations in all")
+
+
+def _check_barred(cluster: Cluster, asks: int, blacklist: set[str]) -> None:
+    """The work of each request id is journaled with its own list of the nodes that it stays off."""
+    if asks * len(cluster.nodes) > MAX_ASKS_TIMES_BARRED:
+        barred = sum(name in blacklist or rack_of(node) in blacklist for name, node in cluster.nodes.items())
+        if asks * barred > MAX_ASKS_TIMES_BARRED:
+            product = f"{asks} request ids times {barred} blacklisted nodes"
+            raise Refused("too_large", f"{product} is more than {MAX_ASKS_TIMES_BARRED}; use fewer of either")
 
 
 def _locations(groups: Iterable[AskGroup], blacklist: list[str]) -> int:

@@ -49,8 +49,11 @@ def node_lists(
     cluster: Cluster, group: AskGroup, blacklist: Collection[str], level: Level
 ) -> tuple[list[str], list[str]]:
     """The only nodes that it may use or, at the widest level, those that it may not."""
-    about_racks = any(place.startswith("/") for place in (*blacklist, *group.wishes))
-    names = cluster.nodes if about_racks and level > Level.HOST else blacklist if level == Level.ANY else group.wishes
+    names: Collection[str] = group.wishes
+    if level > Level.HOST and (blacklist or any(place.startswith("/") for place in group.wishes)):
+        names = cluster.nodes
+    elif level == Level.ANY:
+        names = ()
     usable = {
         name: bool(locations_met(group, node, blacklist, level)) for name in names if (node := cluster.nodes.get(name))
     }
