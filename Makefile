@@ -81,6 +81,7 @@ chaos: setup
 faults: .venv/installed
 	$(BIN)/python -m tests.faults 10000
 
-fuzz: .venv/installed
+fuzz: setup
 	$(BIN)/python -m tests.fuzz.extremes
+	$(BIN)/python -m tests.fuzz.live
 	$(BIN)/python -m tests.fuzz $(FUZZ)

@@ -11,6 +11,7 @@ import time
 import traceback
 from pathlib import Path
 
+from rmbus.scheduler import Scheduler
 from tests.fuzz.targets import TARGETS
 
 _MOST_MEMORY = 2**30
@@ -44,6 +45,7 @@ parser.add_argument("targets", nargs="*", help=", ".join(TARGETS))
 parser.add_argument("--seconds", type=float, default=60, help="for each target")
 parser.add_argument("--seed", type=int, default=random.randrange(10**9))
 options = parser.parse_args()
+Scheduler.validate = True
 resource.setrlimit(resource.RLIMIT_AS, (_MOST_MEMORY, _MOST_MEMORY))
 signal.signal(signal.SIGPROF, give_up)
 with tempfile.TemporaryDirectory() as scratch:
