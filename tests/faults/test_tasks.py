@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from rmbus.cluster.app_facts import AppDecided, TaskEnded, Verdict
 from rmbus.manager.recorder import Recorder
+from rmbus.messages.apps import Submit
 from rmbus.messages.events import Reason
 from tests.faults.simulation import SeedFailed
 from tests.faults.tasks import events, simulation
 from tests.faults.tasks.machine import Supervisor
 from tests.faults.tasks.shrinking import shrink
-from tests.faults.tasks.simulation import plan_of, simulate
+from tests.faults.tasks.simulation import Event, failure_of, plan_of, simulate
 from tests.faults.tasks.world import TaskWorld
 
 
@@ -57,10 +58,21 @@ def test_it_catches_a_supervisor_that_obeys_an_order_again(monkeypatch, caught):
     caught("started twice")
 
 
-@pytest.mark.parametrize("complaint", [pytest.param("ran at once", marks=pytest.mark.long), "a process is left"])
-def test_it_catches_tasks_that_outlive_their_supervisor(monkeypatch, caught, complaint):
+@pytest.mark.parametrize(("seconds", "complaint"), [(30, "ran at once"), (10**6, "a process is left")])
+def test_it_catches_tasks_that_outlive_their_supervisor(monkeypatch, seconds, complaint):
+    def submit(world, _):
+        request = Submit(["good", str(seconds)], kind="service")
+        world.network.request(request, "ann", lambda reply: world.submitted.append(reply.id))
+
+    def kill_supervisors(world, _):
+        for machine in world.machines:
+            machine.note_outage()
+            machine.supervisor = None
+
+    plan = [Event(0, submit, 0), Event(3, kill_supervisors, 0)]
+    assert failure_of(TaskWorld(1), plan) is None
     monkeypatch.setattr(Supervisor, "end_leftovers", lambda *_: None)
-    caught(complaint)
+    assert complaint in str(failure_of(TaskWorld(1), plan))
 
 
 def test_it_catches_work_that_never_ends(monkeypatch, caught):

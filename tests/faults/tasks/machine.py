@@ -176,6 +176,8 @@ class Machine:
 
     def step(self):
         self._end_processes()
+        if self.has_changed_folder and not (self.supervisor and self.supervisor.obeyed > (0, 0)):
+            self.note_outage()  # The new agent is refused, and so gets no order, until the old one is lost.
         if self.agent is None and self.world.now >= self.agent_starts_at:
             self.agent = Agent(self)
         if self.agent and not self.agent.is_frozen:
