@@ -11,6 +11,7 @@ from rmbus.cluster import facts
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.model import Node
 from rmbus.cluster.resources import Resources
+from rmbus.config.patterns import TimeLimit
 from rmbus.manager.apps.endings import lose_tasks
 from rmbus.manager.dispatch import Dispatch
 from rmbus.manager.readings import probe_interval
@@ -32,6 +33,8 @@ def hear_node(recorder: Recorder, dispatch: Dispatch, report: NodeMetrics, sende
     if node is None and len(cluster.nodes) >= MAX_NODES:
         raise Refused("too_large", f"the cluster already has {MAX_NODES} nodes, which is the most")
     spec = _spec_of(report, sender)
+    if node is None or node.spec.labels != spec.labels:
+        cluster.config.pool_of(name, spec.labels, TimeLimit())  # It refuses a name on which a pattern is too slow.
     if node is None:
         dispatch.forget(name)  # The name may have been that of a node that was removed.
     elif spec != node.spec:

@@ -32,6 +32,13 @@ def test_vast_repeats_are_refused():
         parse_rules("((a{999}){999}){999} Q=a")
 
 
+def test_a_node_that_a_pool_can_not_place_is_refused():
+    desk = Desk(POOL)
+    assert "pools.lab.pattern had not" in desk.ask("node_metrics", node=BAIT, capacity={"memory_mb": 1}).message
+    desk.add_nodes("aa.lab")
+    assert {name: node.pool for name, node in desk.picture.nodes.items()} == {"aa.lab": "lab"}
+
+
 def test_a_pattern_that_can_not_place_a_node_is_refused():
     desk = Desk()
     desk.add_nodes(BAIT)

@@ -7,6 +7,8 @@ import pika
 import pytest
 
 from rmbus.bus.topology import QUEUES
+from rmbus.client.client import Client
+from rmbus.messages.apps import AppReply, QueryApp
 from rmbus.messages.reports import HEARTBEAT_LIFE_MS
 from tests.support.brokers import frozen
 
@@ -101,6 +103,16 @@ def test_a_flood_of_large_messages_is_refused_past_the_backlog(shared_site, head
     assert (refusal["error"], refusal["retry_after"]) == ("unavailable", 1)
     assert shared_site.wire("bob").call({"type": "new_app"}, APPS)["ok"]
     alice.until(lambda: beat(agents) or alice.call({"type": "new_app"}, APPS)["ok"])
+
+
+async def test_a_request_may_wait_for_longer_than_the_clients_timeout(shared_site, head):
+    wire = shared_site.wire("alice")
+    query = QueryApp(wire.call({"type": "submit", "master": {"unmanaged": True}}, APPS)["id"])
+    async with Client(shared_site.url) as client:
+        query.version, query.wait = (await client.request(query, AppReply)).app.version, 4
+        client.timeout = 3
+        assert (await client.request(query, AppReply)).app.version == query.version
+    assert wire.call({"type": "cancel", "id": query.id}, APPS)["ok"]
 
 
 def test_a_flood_holds_up_neither_heartbeats_nor_admins(shared_site, head):
