@@ -109,7 +109,7 @@ def test_the_old_master_hands_over_and_every_allocation_stays(lab):
 def test_either_client_works_with_the_old_agents_and_accounts(lab, client):
     version = getattr(lab, client)
     check_run_and_logs(lab, version, "n1")
-    for arguments in ("status", "load", "ps", f"show {lab.ids['array']}", f"explain {lab.ids['queued']}"):
+    for arguments in ("status", "load", "ps", f"show {lab.ids['array']}", f"explain {lab.ids['array']}"):
         lab.run(version, *arguments.split())
 
 
@@ -169,6 +169,9 @@ def test_going_back_to_the_backup(lab):
     lab.broker.control("delete_queue", "rmbus.journal")
     lab.run(old, "restore", file, user="rmbus-head")
     lab.stop_supervisor("n2")  # It is the only one that was upgraded.
+    for folder in list(lab.folder.glob("n?/logs/application_*")):
+        if folder.name > lab.ids["queued"]:  # The last work before the backup.
+            shutil.rmtree(folder)
     for name in ("h1", "h2"):
         lab.start_head(old, name)
     for node in NODES:
