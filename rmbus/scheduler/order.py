@@ -46,12 +46,13 @@ class Turns:
         heapify(self._classes)
 
     def take(self) -> tuple[Queue, Demand] | None:
+        checked = None
         while self._classes:
             account = self._classes[0][-1]
             waiting, drawn = self._state.waiting[account], self._drawn[account]
             listed, _, queue = drawn[0]
-            if (key := waiting.first_key(queue)) != listed:
-                waiting.note_stale(queue)
+            if queue is not checked and (key := waiting.first_key(queue)) != listed:
+                waiting.note_stale(checked := queue)
                 heapreplace(drawn, (key, id(queue), queue)) if key else heappop(drawn)
                 self._advance(account)
             elif self._classes[0][0] != account.share:

@@ -63,10 +63,14 @@ class VictimSearch:
         rank_donors(self._state)
         if not claim.full:
             yield from borrowers(self._state, claim.account)
+        refusals = set()  # Work of another class is judged only by its class and by what it would lose.
         for donor in claim.donors():
             self._state.effort += 1
-            if claim.opponent(donor):
+            kind = donor.user.account, donor.donor_size
+            if kind not in refusals and claim.opponent(donor):
                 yield donor
+            elif donor.user.account is not claim.account and not donor.spec.ask.gang:
+                refusals.add(kind)
 
     def _cheapest_first(self, donor: Demand) -> Iterator[Holding]:
         yield from reversed(donor.promises)

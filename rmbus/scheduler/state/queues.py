@@ -82,6 +82,8 @@ class WaitingList:
             if key == users.keys[0]:
                 return key
             users.put(user, key)
+            if users.members[0] is user:
+                return key
         return None
 
     def first(self, queue: Queue) -> Demand:
