@@ -1,14 +1,16 @@
 """All submitted work, and how each fact changes it."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec.structs import replace
 
 from rmbus.cluster import app_facts as facts
 from rmbus.cluster.app_facts import AppFact, TaskResult
-from rmbus.cluster.app_model import FIRST_TURN, RESULTS_KEPT, App, Task, progress_of, task_id
+from rmbus.cluster.app_model import FIRST_TURN, NO_ATTEMPTS, NO_STREAKS, RESULTS_KEPT, App, Task, progress_of, task_id
 from rmbus.cluster.attempts import AttemptLog, Row
 from rmbus.cluster.environments import Environments
+from rmbus.cluster.facts import WorkSpec
 from rmbus.cluster.footprints import Footprint, bytes_of, bytes_of_program
 from rmbus.cluster.lives import check_app_move, check_task_move
 from rmbus.cluster.masters import Assigned, MasterRestored, MasterState
@@ -132,7 +134,7 @@ class Apps:
         if fact.id in self.all:
             footprint.remove(self.all[fact.id].spec)
         app = self.all.setdefault(fact.id, App(fact.id, fact.spec))
-        app.spec = fact.spec
+        app.spec = replace(fact.spec, work=_one_copy_of(fact.spec.work))
         if app.spec.master and app.master is None:
             app.master = MasterState(app.spec.master.keep_allocations)
             self.with_masters[app] = None
@@ -150,6 +152,8 @@ class Apps:
         for node, streak in fact.streaks.items():
             app.streaks.put(node, streak)
         app.attempts = AttemptLog(fact.attempts) if fact.attempts else _attempts_from_results(app)
+        if not app.attempts.total:
+            app.attempts, app.streaks = NO_ATTEMPTS, NO_STREAKS
         if app.running:
             rows = {row.task: number for number, row in app.attempts.unended()}
             for index, task in app.running.items():
@@ -163,6 +167,8 @@ class Apps:
 
     def _start_task(self, fact: facts.TaskStarted) -> None:
         app = self.all[fact.app]
+        if app.attempts is NO_ATTEMPTS:
+            app.attempts, app.streaks = AttemptLog(), Streaks()
         most = MAX_ATTEMPTS_OF_JOB if app.kind in ("array", "gang") else MAX_ATTEMPTS_OF_OTHERS
         row = app.attempts.append(Row(fact.index, fact.turn.attempt, fact.node), most)
         task = Task(task_id(app.id, fact.index, fact.turn.attempt), app, fact, row)
@@ -214,6 +220,12 @@ class Apps:
         sizes = 1, len(app.results) + len(app.failures), bytes_of(app.spec) + app.attempts.size
         for forgotten in self.ended.add(app.id, app, user, *sizes):
             del self.all[forgotten]
+
+
+@lru_cache(maxsize=64)
+def _one_copy_of(work: WorkSpec) -> WorkSpec:
+    """Jobs that are submitted together mostly ask for the same."""
+    return work
 
 
 def _row_of(result: TaskResult, fate: facts.Fate) -> Row:

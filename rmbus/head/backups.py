@@ -55,7 +55,7 @@ async def restore(brokers: Brokers, heads: Collection[str], path: Path, timeout:
             write_history(kept, fold.history)
         known_term = max(backup.position.term, fold.history.position.term if fold.history else 0)
         term = claims.seed_term(known_term, time.time())
-        for body in claims.seed(fold.history, claims.restored_history(backup, term, nonce), term, nonce):
+        for body in claims.seed(fold.history, claims.restored_history(backup, fold.history, term, nonce), term, nonce):
             await visit.write(body)
         if not await visit.wait(lambda: bool(fold.history and fold.history.restored == term), timeout):
             raise JournalError("the restore did not take effect; a head may have started meanwhile")

@@ -17,7 +17,7 @@ from rmbus.manager.readings import Readings
 from rmbus.messages.events import Ending, Eviction, Grant, NodeEntry, OrchestratorEntry, Reason, State, WorkEntry
 from rmbus.messages.fields import WorkStatus, moment
 
-ENTRIES_IN_A_SLICE = 4000  # Of a full state: nodes, work and allocations.
+ENTRIES_IN_A_SLICE = 2000  # Of a full state: nodes, work and allocations.
 
 _amounts = lru_cache(maxsize=4096)(Resources.amounts)
 

@@ -1,7 +1,10 @@
 import pytest
+from msgspec.structs import replace
 
+from rmbus.cluster.app_facts import IdIssued
 from rmbus.journal import claims
 from rmbus.journal.archive import from_archive
+from rmbus.journal.packing import encode_facts
 from tests.faults.judge import requests_in
 from tests.journal.examples import commit, holds, running
 
@@ -79,9 +82,18 @@ def test_a_restore_sets_aside_what_the_heads_have_since_kept():
     journal = b.replica.history
     b.crash(1)
     term = claims.seed_term(journal.position.term, world.now)
-    for body in claims.seed(journal, claims.restored_history(backup, term, "restore"), term, "restore"):
+    for body in claims.seed(journal, claims.restored_history(backup, journal, term, "restore"), term, "restore"):
         world.stream.append(body)
     world.judge.see_history_replaced = lambda *_: None  # Dropping data is what a restore is for.
     world.run(5)
     assert len(world.masters) == 1
     assert [(holds(head, before), holds(head, after)) for head in (a, b)] == [(True, False)] * 2
+
+
+def test_a_restore_issues_no_app_id_again():
+    def history(*facts):
+        return replace(claims.new_history("", 1, "first"), tail=[(1, encode_facts(list(facts)))])
+
+    backup, journal = history(IdIssued(7, 3)), history(IdIssued(7, 3), IdIssued(7, 9))
+    assert claims.restored_history(backup, journal, 2, "next").build().apps.last_id == IdIssued(7, 9)
+    assert claims.restored_history(backup, None, 2, "next").build().apps.last_id == IdIssued(7, 1_000_003)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -53,7 +54,7 @@ def test_a_restore_waits_for_the_heads_to_stop_and_then_outranks_their_checkpoin
 
 @pytest.mark.parametrize("cause", DAMAGE)
 def test_a_damaged_file_is_named_and_left_as_it_is(site, cause, monkeypatch):
-    monkeypatch.setattr("rmbus.cli.head.configure_logs", lambda: None)
+    monkeypatch.setattr("rmbus.cli.head.configure_logs", lambda: SimpleNamespace(problem=lambda: None))
     file = site.folder / "checkpoint"
     write_history(file, new_history("", 1, "nonce"))
     file.write_bytes(damaged := DAMAGE[cause](file.read_bytes()))
