@@ -7,10 +7,12 @@ from functools import partial
 from rmbus.bus.errors import BrokerLost, BrokerRefusal
 from rmbus.bus.link import Channel, Delivery, Link
 from rmbus.head.backlog import REQUEST_QUEUES, Backlog, Input
+from rmbus.head.publisher import PROBE
 from rmbus.messages import names
 
 # Reports may be large, and heartbeats are many. Requests are read far ahead, to find each sender's behind a flood.
 _PREFETCH = {names.ADMIN: 60_000, names.APPS: 60_000, names.ORCHESTRATOR: 256, names.AGENTS: 2000}
+_HEARTBEATS_IN_A_RUN = 500
 
 
 class Intake:
@@ -56,7 +58,15 @@ async def acknowledge(inputs: Iterable[Input]) -> None:
     for each in inputs:
         if each.queue in REQUEST_QUEUES:
             await each.channel.ack(each.delivery, multiple=False)
-        else:
+        elif each.queue != names.AGENTS or _ends_a_run(each.delivery):
             lasts[each.queue] = each
     for last in lasts.values():
         await last.channel.ack(last.delivery, multiple=True)
+
+
+def _ends_a_run(delivery: Delivery) -> bool:
+    """Each acknowledgement is a write to the broker's disk, so heartbeats are acknowledged in runs.
+
+    A run ends at the next probe. So a new master may hear half a second's heartbeats again, which does no harm.
+    """
+    return delivery.header.properties.message_type == PROBE or delivery.delivery_tag % _HEARTBEATS_IN_A_RUN == 0
