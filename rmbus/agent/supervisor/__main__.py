@@ -25,6 +25,7 @@ from rmbus.agent.supervisor.spawning import reset_signals
 from rmbus.locks import take_lock
 
 _WATCH_SECONDS = 0.25
+_GATHER_SECONDS = 0.005
 _FIRST_AGENT_SECONDS = 10
 _PARTING_GRACE = 3
 _PR_SET_CHILD_SUBREAPER = 36
@@ -42,6 +43,7 @@ class Supervisor:
         self._received = b""
         self._unsent = b""
         self._pulse_at = 0.0
+        self._gather_until: float | None = None  # Set by the first start after a status.
         self._listener = socket.socket(socket.AF_UNIX)
         with socket_path(state_dir) as path:
             Path(path).unlink(missing_ok=True)
@@ -60,17 +62,26 @@ class Supervisor:
         keeper, started = self._keeper, time.monotonic()
         watch_at = started
         while keeper.running.must_watch or not self._may_exit(started):
-            busy = keeper.running.must_watch or self._unsent or self._agent is None
-            wake_at = 0 if keeper.unstarted else watch_at if busy else self._pulse_at
-            for key, _ in self._selector.select(max(wake_at - time.monotonic(), 0)):
+            for key, _ in self._selector.select(max(self._wake_at(watch_at) - time.monotonic(), 0)):
                 key.data()
-            if self._terms:
+            if self._terms and keeper.unstarted:
                 keeper.start_some(self._terms)
+                self._gather_until = self._gather_until or time.monotonic() + _GATHER_SECONDS
             if time.monotonic() >= watch_at:
                 if keeper.running.must_watch:
                     keeper.running.watch()
                 watch_at = time.monotonic() + _WATCH_SECONDS
             self._send_status()
+
+    def _wake_at(self, watch_at: float) -> float:
+        keeper = self._keeper
+        if keeper.unstarted:
+            return 0
+        if self._unsent or self._agent is None:
+            return watch_at
+        if keeper.has_news and self._gather_until:
+            return min(self._gather_until, watch_at)
+        return watch_at if keeper.running.must_watch else self._pulse_at
 
     def _may_exit(self, started: float) -> bool:
         awaited = self._terms is None and time.monotonic() - started < _FIRST_AGENT_SECONDS
@@ -110,10 +121,16 @@ class Supervisor:
             elif self._terms and not self._parting:
                 self._keeper.obey(request)
 
+    def _is_gathering(self) -> bool:
+        """Short tasks that start together end together, and the master spends hardly more on many than on one."""
+        return bool(self._keeper.running.by_id) and time.monotonic() < (self._gather_until or 0)
+
     def _send_status(self) -> None:
         """A frozen agent must not hold the supervisor up, so this never waits."""
         now = time.monotonic()
-        if self._agent and (self._keeper.has_news or now >= self._pulse_at) and not self._unsent:
+        is_due = (self._keeper.has_news and not self._is_gathering()) or now >= self._pulse_at
+        if self._agent and is_due and not self._unsent:
+            self._gather_until = None
             self._pulse_at = now + PULSE_SECONDS - _WATCH_SECONDS  # A busy loop looks only that often.
             self._unsent = encode_line(self._keeper.take_status())
         if self._agent and self._unsent:
