@@ -73,13 +73,13 @@ class Session:
         try:
             async with self._trusted.answering(_OPEN_SECONDS) as watchdog:
                 await self._open()
+                self._put_off(watchdog, loop.time())
                 while not stopping.is_set() or self._replica.master:
-                    watchdog.reschedule(loop.time() + _OPEN_SECONDS + self._replica.lease)
                     if stopping.is_set():
                         self._replica.resign()
                         self._announcer.is_leaving = True
                     await self._step()
-                    watchdog.reschedule(loop.time() + _OPEN_SECONDS)
+                    self._put_off(watchdog, loop.time())
                     await self._rest(loop)
                 await self._say_goodbye()
         finally:
@@ -88,6 +88,12 @@ class Session:
             self._replier.close()
             for task in self._tasks:
                 task.cancel()
+
+    def _put_off(self, watchdog: asyncio.Timeout, now: float) -> None:
+        """It moves a second at a time, as a new timer for every step would cost more than many steps do."""
+        earliest = now + _OPEN_SECONDS + self._replica.lease
+        if (watchdog.when() or 0) < earliest:
+            watchdog.reschedule(earliest + 1)
 
     async def _open(self) -> None:
         channel = await self._untrusted.channel()
