@@ -60,13 +60,13 @@ def soak(nodes, seconds, heartbeat):
 
         pids = {head.name: head.popen.pid for head in heads} | {"broker": site.broker.process.pid}
         pids |= {"simulated nodes": beating.pid, "orchestrator": psutil.Process().pid}
-        heard = heads[0].metric("rmbus_messages_total", route="agents")
+        heard, since = heads[0].metric("rmbus_messages_total", route="agents"), time.monotonic()
         before, watching = cpu_seconds(pids), threads.submit(watch, heads, seconds)
         churn.run(seconds)
         after, (scrapes, memory) = cpu_seconds(pids), watching.result()
-        heard = heads[0].metric("rmbus_messages_total", route="agents") - heard
+        rate = (heads[0].metric("rmbus_messages_total", route="agents") - heard) / (time.monotonic() - since)
         wire.until(lambda: not churn.ungranted, 120)
-        show(f"Heartbeats taken in a second, of {nodes / heartbeat:,.0f}", heard / seconds, digits=0)
+        show(f"Heartbeats taken in a second, of {nodes / heartbeat:,.0f}", rate, digits=0)
         show("Grant p50, ms", percentile(churn.delays, 50))
         show("Grant p99, ms", percentile(churn.delays, 99), 250)
         show("Scrape p99, ms", percentile(scrapes, 99), 250)
