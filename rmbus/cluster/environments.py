@@ -1,6 +1,7 @@
 """One user's environments. They mostly differ in a variable or two, so a program keeps only how it differs."""
 
 from collections import Counter
+from dataclasses import dataclass, field
 from itertools import islice
 
 from msgspec.structs import replace
@@ -20,13 +21,13 @@ def is_worth_sharing(program: Program) -> bool:
     return program.shared is None and bytes_of_environment(program.environment) >= _WORTH_SHARING
 
 
+@dataclass(slots=True)
 class Environments:
     """A shared environment goes when the last live app that uses it ends."""
 
-    def __init__(self) -> None:
-        self.shared: dict[int, dict[str, str]] = {}  # By number, oldest first.
-        self.size = 0  # In bytes.
-        self._apps_using = Counter[int]()
+    shared: dict[int, dict[str, str]] = field(default_factory=dict)  # By number, oldest first.
+    size: int = 0  # In bytes.
+    _apps_using: Counter[int] = field(default_factory=Counter)
 
     @property
     def next_number(self) -> int:
