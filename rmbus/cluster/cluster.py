@@ -12,7 +12,9 @@ from rmbus.cluster.apps import App, Apps
 from rmbus.cluster.facts import RoomFact, WorkKey
 from rmbus.cluster.model import Allocation, Node, Work
 from rmbus.cluster.recent import Recent
+from rmbus.cluster.resources import NOTHING, Resources, total
 from rmbus.cluster.snapshot import Snapshot
+from rmbus.cluster.usage import Usages
 from rmbus.config.parse import parse_config
 from rmbus.messages.apps import APPS_OWNER
 
@@ -29,6 +31,12 @@ class Changes:
 
     nodes: dict[Node, None] = field(default_factory=dict)
     work: dict[Work, None] = field(default_factory=dict)
+    ends: dict[Allocation, None] = field(default_factory=dict)  # Those with an expected end that came, went or moved.
+    bookings: bool = False
+    usage: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.nodes or self.work or self.bookings or self.usage)
 
 
 class Overcommit(Exception):
@@ -53,6 +61,9 @@ class Cluster:
         self.draining: dict[str, Node] = {}
         self.quarantined: dict[str, Node] = {}
         self.orphans: dict[WorkKey, Work] = {}
+        self.usages = Usages(self.config.scheduler.usage_half_life)
+        self.firm: dict[Work, None] = {}  # Work whose plan is firm, oldest plan first.
+        self.bookings: dict[str, facts.Booked] = {}
         self.changes: Changes | None = None
         self.arrivals = 0
 
@@ -94,6 +105,8 @@ class Cluster:
                 | facts.NodeRemoved()
             ):
                 self._change_node(fact)
+            case facts.UsageNoted() | facts.PlanFirmed() | facts.Booked() | facts.Unbooked():
+                self._change_times(fact)
             case facts.OrchestratorHeard():
                 self.orchestrators[fact.name] = fact
             case facts.OrchestratorDropped():
@@ -122,6 +135,7 @@ class Cluster:
 
     def _configure(self, fact: facts.Configured) -> None:
         self.config = parse_config(fact.text)
+        self.usages.half_life = self.config.scheduler.usage_half_life
         for node in self.nodes.values():
             node.pool = self.config.pool_of(node.name, node.spec.labels)
 
@@ -159,9 +173,40 @@ class Cluster:
                 app.work_ids[fact.work[1]] = None
             self.work_by_owner.setdefault(fact.work[0], {})[fact.work[1]] = work
             self._ended.discard(fact.work)
+        else:
+            self._revise_work(work, spec, fact.time)
         work.spec, work.orphaned_until = spec, None
         self.orphans.pop(work.key, None)
         self._touch(work=work)
+
+    def _revise_work(self, work: Work, spec: facts.WorkSpec, time: float) -> None:
+        old = work.spec
+        if (spec.user, spec.class_name) != (old.user, old.class_name) and work.allocations:
+            held = total(each.grant.size for each in work.allocations.values())
+            self.usages.add(old, NOTHING - held, time)
+            self.usages.add(spec, held, time)
+        if _has_grown(old, spec):  # Otherwise a small job could wait its way to the front, and then be made large.
+            work.since = time
+            self.firm.pop(work, None)
+        if spec.duration != old.duration and self.changes is not None:
+            self.changes.ends.update(dict.fromkeys(work.allocations.values()))
+            self.changes.nodes.update(dict.fromkeys(each.node for each in work.allocations.values()))
+
+    def _change_times(self, fact: facts.UsageNoted | facts.PlanFirmed | facts.Booked | facts.Unbooked) -> None:
+        changes = Changes() if self.changes is None else self.changes
+        match fact:
+            case facts.UsageNoted():
+                self.usages.apply(fact)
+                changes.usage = True
+            case facts.PlanFirmed(is_firm=True):
+                self.firm[self.work[fact.work]] = None
+            case facts.PlanFirmed():
+                del self.firm[self.work[fact.work]]
+            case facts.Booked():
+                self.bookings[fact.id], changes.bookings = fact, True
+            case facts.Unbooked():
+                del self.bookings[fact.id]
+                changes.bookings = True
 
     def _orphan_work(self, fact: facts.WorkOrphaned) -> None:
         work = self.orphans[fact.work] = self.work[fact.work]
@@ -177,6 +222,7 @@ class Cluster:
             if not self.work_by_owner[owner]:
                 del self.work_by_owner[owner]
             self.orphans.pop(fact.work, None)
+            self.firm.pop(work, None)
             self._touch(work=work)
         self._ended.add(fact.work, fact, fact.user, 1)
         while (oldest := next(iter(self.ended.values()))).time < fact.time - REMEMBER_SECONDS:
@@ -192,7 +238,14 @@ class Cluster:
         work.usage += fact.size
         if app := self.app_of(work):
             app.idle[fact.id] = None
+        self.firm.pop(work, None)
+        self._use(allocation, fact.size, fact.time)
         self._touch(node, work)
+
+    def _use(self, allocation: Allocation, change: Resources, time: float | None) -> None:
+        self.usages.add(allocation.work.spec, change, time)
+        if self.changes is not None and (allocation.work.spec.time_limit or allocation.grant.lent_until):
+            self.changes.ends[allocation] = None
 
     def _advance(self, fact: facts.Advanced) -> None:
         allocation = self.allocations[fact.id]
@@ -216,6 +269,7 @@ class Cluster:
         if app := self.app_of(work):
             app.note_release(allocation.grant, fact)
         node.booked -= size
+        self._use(allocation, NOTHING - size, fact.time)
         node.reserved &= not allocation.grant.whole_node
         work.running -= allocation.state == "running"
         if self.evicting.pop(fact.id, None):
@@ -228,6 +282,7 @@ class Cluster:
         allocation = self.allocations[fact.id]
         growth, allocation.grant = fact.size - allocation.grant.size, replace(allocation.grant, size=fact.size)
         allocation.node.booked += growth
+        self._use(allocation, growth, fact.time)
         if allocation.eviction:
             allocation.node.leaving += growth
         else:
@@ -264,6 +319,11 @@ class Cluster:
                 self.changes.nodes[node] = None
             if work is not None:
                 self.changes.work[work] = None
+
+
+def _has_grown(old: facts.WorkSpec, new: facts.WorkSpec) -> bool:
+    is_wider = new.ask.processes > old.ask.processes and (new.ask.gang or not old.ask.processes)
+    return is_wider or not old.ask.size.holds(new.ask.size) or new.duration > old.duration
 
 
 def _with_its_app(fact: facts.WorkDescribed) -> facts.WorkSpec:

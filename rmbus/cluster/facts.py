@@ -3,6 +3,8 @@
 Facts are journaled as arrays. A tag keeps its meaning for good, and a new field goes last, with a default.
 """
 
+import math
+
 from msgspec import Struct
 
 from rmbus.cluster.resources import Resources
@@ -59,6 +61,13 @@ class WorkSpec(Stored, frozen=True):
     family: str | None = None  # The asks of one application master never preempt each other.
     app: str | None = None  # The id of the app whose work it is, if it was submitted,
     part: str = ""  # and which of an application master's asks it stands for.
+    time_limit: float | None = None  # Of each process, from its grant.
+    grace: float = 0  # How long a process may take to end once it is told to.
+
+    @property
+    def duration(self) -> float:
+        """The longest that a process should keep its room."""
+        return math.inf if self.time_limit is None else self.time_limit + self.grace
 
 
 class Runner(Stored, frozen=True):
@@ -184,6 +193,8 @@ class Granted(Stored, frozen=True, tag="granted"):
     time: float
     devices: Devices | None = None
     whole_node: bool = False
+    backfilled: bool = False  # It started ahead of work that has a planned start.
+    lent_until: float | None = None  # Its room is booked for other work, and until then it can be evicted for that.
 
 
 class Advanced(Stored, frozen=True, tag="advanced"):
@@ -209,6 +220,42 @@ class Released(Stored, frozen=True, tag="released"):
 class Resized(Stored, frozen=True, tag="resized"):
     id: str
     size: Resources
+    time: float | None = None
+
+
+class UsageNoted(Stored, frozen=True, tag="usage"):
+    """Replaces a user's usage in a class, as a snapshot and an admin's reset do."""
+
+    user: str
+    class_name: str
+    time: float
+    averages: dict[str, float] = {}
+
+
+class PlanFirmed(Stored, frozen=True, tag="plan_firmed"):
+    """The work keeps its turn until its next grant, or no longer does. A new master works out the time again."""
+
+    work: WorkKey
+    is_firm: bool = True
+
+
+class Booked(Stored, frozen=True, tag="booked"):
+    """Room is set aside for a fixed time: for a reservation's `work`, or for a maintenance window if there is none.
+
+    A window takes its nodes whole, so their sizes are None.
+    """
+
+    id: str
+    start: float
+    end: float
+    rooms: dict[str, Resources | None]
+    work: WorkKey | None = None
+    by: str = ""
+    reason: str = ""
+
+
+class Unbooked(Stored, frozen=True, tag="unbooked"):
+    id: str
 
 
 class Answered(Stored, frozen=True, tag="answered"):
@@ -242,6 +289,10 @@ RoomFact = (
     | Evicted
     | Released
     | Resized
+    | UsageNoted
+    | PlanFirmed
+    | Booked
+    | Unbooked
     | Answered
     | AnswersExpired
 )

@@ -22,6 +22,10 @@ class Allocation:
     state: AllocationState = "starting"
     eviction: Evicted | None = None
 
+    @property
+    def expected_end(self) -> float:
+        return self.grant.time + self.work.spec.duration
+
 
 @dataclass(slots=True, eq=False)
 class Node:
@@ -62,7 +66,7 @@ class Work:
     key: WorkKey
     spec: WorkSpec
     age: int  # Its place in the order of arrival.
-    since: float = 0  # When it arrived.
+    since: float = 0  # When it could first have started as it is now.
     orphaned_until: float | None = None
     allocations: dict[str, Allocation] = field(default_factory=dict, repr=False)
     held: int = 0  # Like `usage`, this leaves out allocations under eviction.

@@ -66,8 +66,10 @@ class Resources(Struct, frozen=True, order=True, array_like=True, cache_hash=Tru
 
     def times_over(self, size: "Resources") -> int:
         """How many of `size` fit."""
-        own = self.counts()
-        return max(0, min(own.get(name, 0) // n for name, n in size.counts().items()))
+        pairs = [(self.memory_mb, size.memory_mb), (self.millicpu, size.millicpu), (self.gpu, size.gpu)]
+        if size.other:
+            pairs += [(dict(self.other).get(name, 0), n) for name, n in size.other]
+        return max(0, min([own // n for own, n in pairs if n]))
 
     def floored(self) -> "Resources":
         """The same with debts raised to zero."""
@@ -81,11 +83,9 @@ class Resources(Struct, frozen=True, order=True, array_like=True, cache_hash=Tru
         own, added = self.counts(), more.counts()
         return all(own.get(name, 0) + added[name] <= _count(name, limit[name]) for name in limit.keys() & added.keys())
 
-    def least(self, other: "Resources") -> "Resources":
-        """The smaller of each resource. Counted ones are left out."""
-        return Resources(
-            (), min(self.gpu, other.gpu), min(self.memory_mb, other.memory_mb), min(self.millicpu, other.millicpu)
-        )
+    def within(self, most: "Resources") -> "Resources":
+        """The smaller of each resource."""
+        return self - (self - most).floored()
 
     def rounded_up(self, quantum_mb: int) -> "Resources":
         spare = -self.memory_mb % quantum_mb

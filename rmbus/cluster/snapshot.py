@@ -42,7 +42,9 @@ class Snapshot:
             (Task, _task, list(apps.tasks.values())),
             (App, _app_history, all_apps),
         ]
-        self._last = [app_facts.AppEnded(app.id, app.ended or 0) for app in apps.ended.entries.values()]
+        self._last: list[Fact] = [app_facts.AppEnded(app.id, app.ended or 0) for app in apps.ended.entries.values()]
+        self._last += [*cluster.usages.as_facts(), *(facts.PlanFirmed(work.key) for work in cluster.firm)]
+        self._last += cluster.bookings.values()
         self._preserved: dict[tuple[_Describe, object], list[Fact]] = {}
 
     def preserve(self, fact: "Fact") -> None:
@@ -67,7 +69,7 @@ def _subjects_of(fact: "Fact", cluster: "Cluster") -> Iterator[object]:
     yield apps.all.get(getattr(fact, "app", own_id))
     if task := apps.tasks.get(getattr(fact, "task", "")):
         yield from (task, task.app)
-    if work := cluster.work.get(getattr(fact, "work", ("", ""))):
+    if work := cluster.work.get(getattr(fact, "work", None) or ("", "")):
         yield from (work, cluster.app_of(work))
     if allocation := cluster.allocations.get(own_id):
         yield from (allocation, cluster.app_of(allocation.work), *apps.in_allocation.get(own_id, {}).values())

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import force_setattr
 
 from rmbus.config.patterns import MAX_PATTERN_LENGTH
 from rmbus.config.units import parse_amounts, parse_duration, parse_size
@@ -62,6 +63,16 @@ class SchedulerTable(Table, frozen=True):
     quantum: Size = Size(256)
     hold_after: Duration = Duration(600)
     allotment: Limit | None = None
+    order: Annotated[str, Meta(description="usage or share")] = "usage"
+    usage_half_life: Duration = Duration(7 * 86_400)
+    overdue_after: Duration = Duration(6 * 3600)
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "order", self.order.strip().lower())
+        if self.order not in ("usage", "share"):
+            raise ValueError(f'order is "usage" or "share", not {self.order!r}')
+        if self.usage_half_life < 1:
+            raise ValueError("usage_half_life must be at least 1s")
 
 
 class SubmissionTable(Table, frozen=True):

@@ -40,7 +40,8 @@ class SpecReader:
         if size == NOTHING:
             raise WorkRefused("invalid", "`resources` rounds to nothing; give at least `memory_mb`")
         ask = Ask(size, entry.processes, entry.gang, constraints)
-        return WorkSpec(entry.user, self._class_of(entry, known), ask, entry.kind, entry.service, progress)
+        class_name, limit = self._class_of(entry, known), entry.time_limit or None
+        return WorkSpec(entry.user, class_name, ask, entry.kind, entry.service, progress, time_limit=limit)
 
     def _class_of(self, entry: WorkReport, known: WorkSpec | None) -> str:
         classes, name = self._config.classes, entry.class_name

@@ -7,11 +7,12 @@ from msgspec import Struct, field
 from rmbus.messages.fields import Amounts, Body, Message, NodeStatus, WorkStatus
 
 
-class Reason(Struct, frozen=True):
+class Reason(Struct, frozen=True, omit_defaults=True):
     """Why work has less than it wants: a stable code, and a sentence with the figures."""
 
     code: str
     message: str
+    start: datetime | None = None  # With the code `planned`: the time by which it should start.
 
 
 class Grant(Body, gc=False):

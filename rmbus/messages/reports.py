@@ -85,6 +85,7 @@ class WorkReport(Body):
     threads: Annotated[int, Meta(ge=1, le=100_000)] = 1
     mean_item_seconds: Seconds | None = None
     mean_init_seconds: Seconds | None = None
+    time_limit: Annotated[Seconds | None, Meta(description="How long a process keeps its room at most.")] = None
 
     def __post_init__(self) -> None:
         check_amounts(self.resources, "resources")

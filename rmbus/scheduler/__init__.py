@@ -3,8 +3,8 @@
 The cluster is the truth, and the scheduler's `state` is an index of it that can be thrown away and built again. Work
 is a *demand*. Demands that ask for the same thing wait in one *queue*, whoever owns them, since a node that suits one
 suits all. A cycle (`cycle.py`) takes the queues in `order`, checks `admission`, finds a `placement`, and where there
-is none may `preempt`. It decides by making *promises* and choosing victims, which cost nothing to take back, and only
-at its end turns them into facts. `report` then says why the rest waits.
+is none books a start in the `timeline`, or may `preempt`. It decides by making *promises* and choosing victims, which
+cost nothing to take back, and only at its end turns them into facts. `report` then says why the rest waits.
 """
 
 from rmbus.scheduler.scheduler import Scheduler

@@ -45,6 +45,12 @@ class Admission:
     def within_class_cap(self, account: ClassAccount, more: Resources, less: Resources = NOTHING) -> bool:
         return account.rules.cap is None or (account.held - less).may_grow(more, account.rules.cap)
 
+    def leaves_enough_for(self, other: Demand, its_gain: Resources, demand: Demand, gain: Resources) -> bool:
+        """Whether the other's limits would still let it grow, once the demand had."""
+        limits = (*self.limits_of_user(other.user), *self.limits_of_class(other.user.account))
+        shared = (each for each in limits if demand.user in each.counted or demand.user.account in each.counted)
+        return all((each.held + gain).may_grow(its_gain, each.most) for each in shared)
+
     def user_limit(self, user: UserAccount, more: Resources, less: Resources = NOTHING) -> Reason | None:
         """The limit of the user's that `more` would break, once they have given up `less`."""
         return _first_broken(self.limits_of_user(user), more, less) if self._has_user_limits else None
@@ -73,7 +79,7 @@ class Admission:
         if self._has_user_limits:
             places = [(queue, user) for name in names for user in self._accounts_of(name) for queue in user.queues]
             # A smaller node that has come free may be within a limit that the others were not.
-            queues = (queue for account in with_new_room for queue in state.waiting[account].of_whole_nodes)
+            queues = (queue for waiting in state.lists(with_new_room) for queue in waiting.of_whole_nodes)
             places += [(queue, user) for queue in queues for user in queue.parked]
             for queue, user in places:
                 state.set_limit(queue, user, self.user_limit(user, queue.gain))

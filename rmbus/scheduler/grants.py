@@ -26,7 +26,8 @@ def publish(state: State, record: Callable[[Fact], None], new_id: Callable[[], s
             node, size = promise.node, promise.size
             if node.is_clear_for(size):
                 devices = _free_devices(node.source, size) if size.gpu or size.other else None
-                record(Granted(new_id(), demand.work.key, node.source.name, size, now, devices, whole_node))
+                place = node.source.name, size, now, devices, whole_node
+                record(Granted(new_id(), demand.work.key, *place, promise.backfilled, promise.lent_until))
                 state.fulfil(promise, now)
 
 

@@ -2,8 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from heapq import heapify, heappop, heappush, heapreplace
+from operator import itemgetter
 
-from rmbus.scheduler.state import ClassAccount, Demand, Key, Queue, State, UserAccount
+from rmbus.scheduler.state import ClassAccount, Demand, Key, Queue, State, UserAccount, WaitingList
+from rmbus.scheduler.state.model import LONGEST_LENGTH
+
+LEAST_USAGE = 0.001  # Added to everyone's, so that length counts among users who have none.
 
 
 class ByShare:
@@ -16,62 +20,89 @@ class ByShare:
         return user.share, *first
 
 
+class ByUsage:
+    """The least product of the user's usage and the job's length, so light users and short jobs go first."""
+
+    def among_own(self, demand: Demand) -> Key:
+        return demand.standing, demand.length, demand.share, demand.age
+
+    def among_users(self, user: UserAccount, first: Key) -> Key:
+        standing, length, share, age = first
+        # However short it is, a job does not pass its own user's work of a better priority.
+        if (best := user.by_priority.keys) and best[0][0] < standing:
+            length = max(length, -best[0][1])
+        return (user.usage + LEAST_USAGE) * length, user.share, standing, share, age
+
+
+def backfill_key(demand: Demand) -> Key:
+    """Here a very short job gets all of its advantage, and a long wait gives none."""
+    user, length = demand.user, min(demand.duration, LONGEST_LENGTH)
+    return user.account.share, (user.usage + LEAST_USAGE) * length, user.share, demand.standing, demand.age
+
+
 def turn_of(state: State, demand: Demand) -> tuple[object, ...]:
     """The demand's place among all waiting work."""
-    account = demand.user.account
-    order = state.waiting[account].order
-    return account.rules.priority, account.share, order.among_users(demand.user, order.among_own(demand))
+    user, waiting = demand.user, state.list_of(demand)
+    key = waiting.order.among_users(user, waiting.order.among_own(demand))
+    return user.account.rules.priority, user.account.share, demand.by_usage, key
 
 
 class Turns:
     """One pass over some queues of one tier. The class that holds least is next, and within it the least key.
+
+    Where a class has preemptable work and other work, the first of each are compared, and the user who holds less goes.
 
     `take` gives the same queue again for as long as it is next, until `drop` leaves it out of the pass. The queues are
     drawn from their ranking one at a time, so a pass that ends early costs nothing for the rest.
     """
 
     def __init__(
-        self, state: State, tier: list[ClassAccount], only: Callable[[ClassAccount], Iterable[Queue] | None]
+        self, state: State, tier: list[ClassAccount], only: Callable[[WaitingList], Iterable[Queue] | None]
     ) -> None:
-        self._state = state
-        self._rest: dict[ClassAccount, Iterator[tuple[Key, Queue]]] = {}
-        self._drawn: dict[ClassAccount, list[tuple[Key, int, Queue]]] = {}
-        for account in tier:
-            waiting, queues = state.waiting[account], only(account)
-            keyed = ((key, queue) for queue in queues or () if (key := waiting.first_key(queue)))
-            self._rest[account] = waiting.ranked() if queues is None else iter(sorted(keyed, key=lambda each: each[0]))
-            self._drawn[account] = []
-            self._draw(account)
-        self._classes = [self._entry(account) for account in tier if self._drawn[account]]
-        heapify(self._classes)
+        self._rest: dict[WaitingList, Iterator[tuple[Key, Queue]]] = {}
+        self._drawn: dict[WaitingList, list[tuple[Key, int, Queue]]] = {}
+        for waiting in state.lists(tier):
+            if waiting.queues:
+                queues = only(waiting)
+                keyed = ((key, queue) for queue in queues or () if (key := waiting.first_key(queue)))
+                self._rest[waiting] = waiting.ranked() if queues is None else iter(sorted(keyed, key=itemgetter(0)))
+                self._drawn[waiting] = []
+                self._draw(waiting)
+        accounts = [waiting.account for waiting, drawn in self._drawn.items() if drawn]
+        self._mixed = {account for account in accounts if accounts.count(account) > 1}
+        self._lists = [self._entry(waiting) for waiting, drawn in self._drawn.items() if drawn]
+        heapify(self._lists)
 
     def take(self) -> tuple[Queue, Demand] | None:
         checked = None
-        while self._classes:
-            account = self._classes[0][-1]
-            waiting, drawn = self._state.waiting[account], self._drawn[account]
+        while self._lists:
+            waiting = self._lists[0][-1]
+            drawn = self._drawn[waiting]
             listed, _, queue = drawn[0]
             if queue is not checked and (key := waiting.first_key(queue)) != listed:
                 waiting.note_stale(checked := queue)
                 heapreplace(drawn, (key, id(queue), queue)) if key else heappop(drawn)
-                self._advance(account)
-            elif self._classes[0][0] != account.share:
-                heapreplace(self._classes, self._entry(account))
+                self._advance(waiting)
+            elif self._lists[0][0] != waiting.account.share:
+                heapreplace(self._lists, self._entry(waiting))
             else:
                 return queue, waiting.first(queue)
         return None
 
-    def drop(self, queue: Queue) -> None:
-        heappop(self._drawn[queue.account])
-        self._advance(queue.account)
+    def drop(self) -> None:
+        waiting = self._lists[0][-1]
+        heappop(self._drawn[waiting])
+        self._advance(waiting)
 
-    def _advance(self, account: ClassAccount) -> None:
-        self._draw(account)
-        heapreplace(self._classes, self._entry(account)) if self._drawn[account] else heappop(self._classes)
+    def _advance(self, waiting: WaitingList) -> None:
+        self._draw(waiting)
+        heapreplace(self._lists, self._entry(waiting)) if self._drawn[waiting] else heappop(self._lists)
 
-    def _draw(self, account: ClassAccount) -> None:
-        if following := next(self._rest[account], None):
-            heappush(self._drawn[account], (following[0], id(following[1]), following[1]))
+    def _draw(self, waiting: WaitingList) -> None:
+        if following := next(self._rest[waiting], None):
+            heappush(self._drawn[waiting], (following[0], id(following[1]), following[1]))
 
-    def _entry(self, account: ClassAccount) -> tuple[int, float, int, ClassAccount]:
-        return account.share, self._drawn[account][0][0][-1], account.age, account
+    def _entry(self, waiting: WaitingList) -> tuple[int, int, float, WaitingList]:
+        key, _, queue = self._drawn[waiting][0]
+        users = queue.users.members if waiting.account in self._mixed else ()
+        return waiting.account.share, users[0].share if users else 0, key[-1], waiting

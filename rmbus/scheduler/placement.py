@@ -1,5 +1,6 @@
 """Where a queue's first demand goes."""
 
+import math
 from itertools import islice
 
 from rmbus.scheduler.admission import Admission
@@ -16,12 +17,16 @@ class Placement:
         self._admission = admission
         self._sparsest: dict[Demand, tuple[int, list[NodeRoom]]] = {}
 
-    def place(self, queue: Queue, demand: Demand) -> bool:
+    def place(self, queue: Queue, demand: Demand, *, backfilled: bool = False) -> bool:
         """Promise the demand its next batch if free room holds all of it."""
         state, promises = self._state, []
-        if queue.batch == 1 or queue.count_fits(queue.batch) == queue.batch:
+        if queue.batch == 1 or (
+            queue.scope.might_hold(queue.gain)
+            and queue.count_fits(queue.batch, demand.needs_room_until(state.now)) == queue.batch
+        ):
             while node := self.best_node(queue, demand):
                 promises.append(state.promise(demand, node, queue.size_on(node)))
+                promises[-1].backfilled = backfilled
                 if len(promises) == queue.batch:
                     state.note_decision()
                     return True
@@ -30,22 +35,32 @@ class Placement:
         return False
 
     def best_node(self, queue: Queue, demand: Demand) -> NodeRoom | None:
-        if queue.whole_nodes:
-            empty = (node for node in queue.scope.fitting(queue.size) if node.vacant and queue.could_use(node))
-            return next((node for node in empty if self._admission.within_limits(demand, node.spec.capacity)), None)
-        return self._spread(queue, demand) if demand.spec.service else queue.scope.best_fit(queue.size)
+        """Preemptable work borrows booked room only if there is no other."""
+        state = self._state
+        if not state.calendar.bookings:
+            return self._best_until(queue, demand, math.inf)
+        node = self._best_until(queue, demand, state.now + demand.duration)
+        if node is None and demand.preemptable:
+            return self._best_until(queue, demand, demand.needs_room_until(state.now))
+        return node
 
-    def _spread(self, queue: Queue, demand: Demand) -> NodeRoom | None:
+    def _best_until(self, queue: Queue, demand: Demand, until: float) -> NodeRoom | None:
+        if queue.whole_nodes:
+            empty = queue.empty_nodes(until)
+            return next((node for node in empty if self._admission.within_limits(demand, node.spec.capacity)), None)
+        return self._spread(queue, demand, until) if demand.spec.service else queue.scope.best_fit(queue.size, until)
+
+    def _spread(self, queue: Queue, demand: Demand, until: float) -> NodeRoom | None:
         """The best of the nodes that have the fewest of the service. One search serves for as many as it finds."""
         instances_on = self._state.instances_on
         fewest, nodes = self._sparsest.get(demand, (0, []))
         while nodes:
-            if (node := nodes.pop()).free.holds(queue.size) and instances_on(node, demand) <= fewest:
+            if (node := nodes.pop()).room_until(until).holds(queue.size) and instances_on(node, demand) <= fewest:
                 return node
-        for node in islice(queue.scope.fitting(queue.size), _QUICK_LOOKS):
+        for node in islice(queue.scope.fitting(queue.size, until), _QUICK_LOOKS):
             if not instances_on(node, demand):
                 return node
-        counts = {node: instances_on(node, demand) for node in queue.scope.fitting(queue.size)}
+        counts = {node: instances_on(node, demand) for node in queue.scope.fitting(queue.size, until)}
         fewest = min(counts.values(), default=0)
         nodes = [node for node in reversed(counts) if counts[node] == fewest]
         self._sparsest[demand] = fewest, nodes

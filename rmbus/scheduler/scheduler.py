@@ -11,9 +11,9 @@ from rmbus.messages.fields import Amounts
 from rmbus.messages.replies import ClassLoad, ExplainReply, PoolLoad
 from rmbus.scheduler.admission import Admission, bar_to_entry, target_of
 from rmbus.scheduler.cycle import Cycle
+from rmbus.scheduler.filling import Filling
 from rmbus.scheduler.grants import publish
-from rmbus.scheduler.holds import Holds
-from rmbus.scheduler.order import ByShare
+from rmbus.scheduler.order import ByShare, ByUsage
 from rmbus.scheduler.placement import Placement
 from rmbus.scheduler.preempt.pacing import Pacing
 from rmbus.scheduler.preempt.preemption import Preemption
@@ -22,6 +22,8 @@ from rmbus.scheduler.report.reasons import STARTING_UP, Reasons
 from rmbus.scheduler.state import State
 from rmbus.scheduler.state.sync import Sync
 from rmbus.scheduler.state.validate import validate
+from rmbus.scheduler.timeline.holds import Holds
+from rmbus.scheduler.timeline.plans import Plans
 
 
 class Scheduler:
@@ -41,10 +43,10 @@ class Scheduler:
     def is_due(self, now: float) -> bool:
         cluster, changes = self._cluster, self._changes
         settings_changed = cluster.config is not self._state.config or cluster.open != self._was_open
-        return bool(changes.nodes or changes.work) or settings_changed or self.wake_at <= now
+        return bool(changes) or settings_changed or self.wake_at <= now
 
     def plan(self, now: float) -> list[Work]:
-        """Run a cycle if one is due. Returns the work whose reason's code changed."""
+        """Run a cycle if one is due. Returns the work whose reason's code or planned start changed."""
         if not self.is_due(now):
             return []
         state = self._catch_up(now)
@@ -53,7 +55,8 @@ class Scheduler:
             return self._note_reasons((demand.work, STARTING_UP) for demand in state.stale.reasons)
         placement = Placement(state, self._admission)
         preemption = Preemption(state, self._admission, placement, self._pacing, self._invested, now)
-        cycle = Cycle(state, self._admission, placement, self._holds, preemption, now)
+        filling = Filling(self._cluster, state, self._admission, placement, self._holds, self._plans)
+        cycle = Cycle(state, self._admission, filling, preemption)
         is_finished = cycle.run() & self._publish(now)
         if self.validate:
             validate(self._cluster, state)
@@ -61,7 +64,7 @@ class Scheduler:
             self.wake_at = now
             return []
         self._holds.lifted.clear()
-        self.wake_at = min(preemption.retry_at, cycle.hold_due_at)
+        self.wake_at = min(cycle.wake_at, state.calendar.next_expiry if state.plans else math.inf)
         return self._note_reasons(self._reasons.review())
 
     def check(self, spec: WorkSpec, now: float, moved: Iterable[Work] = ()) -> Reason | None:
@@ -85,29 +88,37 @@ class Scheduler:
         """Bring the state up to date without deciding anything."""
         if self._cluster.config is not self._state.config:
             self._start_afresh({work: each.waiting_since for work, each in self._state.demands.items() if each.queue})
-        if self._changes.nodes or self._changes.work:
+        self._state.now = now
+        if self._changes:
             self._holds.lift_all()
             if self._sync.follow(self._changes, now):
                 self._pacing.forget_exchanges()
             self._changes = self._cluster.changes = Changes()
             self.wake_at = -math.inf
+        self._sync.age(now)
         return self._state
 
     def _start_afresh(self, waits: dict[Work, float]) -> None:
         """Promises and holds are dropped. Room that is being vacated goes to the poorest again, so none is lost."""
         cluster = self._cluster
         self.wake_at = -math.inf
-        self._state = state = State(cluster.config, ByShare())
+        self._state = state = State(cluster.config, ByShare(), ByUsage())
         self._sync = Sync(cluster, state, target_of, waits)
         self._admission, self._holds, self._pacing = Admission(state), Holds(state), Pacing()
+        self._plans = Plans(cluster, state, self._admission)
         self._reasons = Reasons(state, self._admission)
+        timed = {
+            each: None for each in cluster.allocations.values() if each.work.spec.time_limit or each.grant.lent_until
+        }
         work = dict.fromkeys([*self.reasons, *cluster.work.values()])
-        self._changes = cluster.changes = Changes(dict.fromkeys(cluster.nodes.values()), work)
+        self._changes = cluster.changes = Changes(dict.fromkeys(cluster.nodes.values()), work, timed, bookings=True)
 
     def _publish(self, now: float) -> bool:
         """Returns whether every target stands, which one that depends on the processes held may not."""
         publish(self._state, self._record, self._new_id, now)
-        # The state had these facts before the cluster did.
+        self._plans.publish(self._record)
+        # The state had these facts before the cluster did, apart from the new allocations' ends.
+        self._sync.follow_own_grants(self._changes)
         touched, self._changes = self._changes.work, Changes()
         self._cluster.changes = self._changes
         return not sum(self._sync.set_target(self._state.demands[work]) for work in touched if work.spec.progress)
@@ -122,7 +133,7 @@ class Scheduler:
             before = self.reasons.pop(work, None)
             if reason:
                 self.reasons[work] = reason
-            if (before and before.code) != (reason and reason.code):
+            if (before and (before.code, before.start)) != (reason and (reason.code, reason.start)):
                 changed.append(work)
         outsiders.clear()
         return changed

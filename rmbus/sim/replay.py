@@ -133,7 +133,10 @@ class _Replay:
             self._live[work_id] = outcome
             size: Amounts = {"cpu": 1, "memory_mb": math.ceil(job.mb_per_cpu) if self._with_memory else 0}
             try:
-                reports.append(WorkReport(work_id, job.user, size, job.cpus, self._classes.get(job.queue), gang=True))
+                class_name = self._classes.get(job.queue)
+                reports.append(
+                    WorkReport(work_id, job.user, size, job.cpus, class_name, gang=True, time_limit=job.time_limit)
+                )
             except ValueError as error:
                 self._retire(work_id).obstacle = Reason("invalid", str(error))
         return reports

@@ -36,6 +36,7 @@ class TraceJob(NamedTuple):
     user: str
     queue: str  # The value that picks its class.
     recorded_wait: float | None
+    time_limit: float | None = None
 
 
 class Trace(NamedTuple):
@@ -100,16 +101,17 @@ def _job(row: Row, memory_unit: str, class_column: int) -> TraceJob:
     cpus = row.whole_number(5, "processors allocated", _MOST_CPUS)
     if cpus <= 0:
         cpus = row.whole_number(8, "processors requested", _MOST_CPUS)
-    wait = row.number(3, "wait", _MOST_SECONDS)
+    wait, run_time = row.number(3, "wait", _MOST_SECONDS), row.number(4, "run time", _MOST_SECONDS)
     return TraceJob(
         line=row.line,
         submit=row.number(2, "submit time", _MOST_SECONDS),
-        run_time=row.number(4, "run time", _MOST_SECONDS),
+        run_time=run_time,
         cpus=cpus,
         mb_per_cpu=_mb_per_cpu(row, max(cpus, 1), memory_unit),
         user=row.name(12, "user"),
         queue=row.name(class_column, "class"),
         recorded_wait=wait if wait >= 0 else None,
+        time_limit=max(row.number(9, "time requested", _MOST_SECONDS), run_time),
     )
 
 

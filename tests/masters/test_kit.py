@@ -53,7 +53,7 @@ def test_a_wait_fails_with_the_schedulers_reason(rmbus_kit):
     master = rmbus_kit.submit_master()
     master.register()
     master.ask(2, {"memory_mb": 8192})
-    with pytest.raises(AssertionError, match=r"1 of 2 allocations came in 5 s. No node has 8 GB"):
+    with pytest.raises(AssertionError, match=r"1 of 2 allocations came in 5 s. The nodes .* full: none has 8 GB"):
         master.wait_for_allocations(2, seconds=5)
 
 
@@ -64,7 +64,7 @@ async def test_an_orchestrator_runs_on_the_kit_and_never_hangs(rmbus_kit, monkey
     orchestrator.want(Work("a", "alice", {"memory_mb": 8192}, processes=2))
     async with aclosing(orchestrator.updates()) as updates:
         assert len((await anext(updates)).granted) == 1
-        with pytest.raises(AssertionError, match="a: No node has 8 GB"):
+        with pytest.raises(AssertionError, match=r"a: The nodes .* full: none has 8 GB"):
             await anext(updates)
 
 

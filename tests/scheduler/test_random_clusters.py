@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from rmbus.scheduler import cycle
+from rmbus.scheduler import filling
 from rmbus.scheduler.preempt import preemption
 from tests.scheduler.audit import check_settled
 from tests.scheduler.random_cluster import RandomCluster
@@ -32,7 +32,7 @@ def test_the_rules_hold_through_random_events_and_demand_then_settles(seed):
 # In the last two, one search that failed once kept other users from evening out their own work.
 @pytest.mark.parametrize("seed", [*SEEDS[::4], 315, 912])
 def test_the_same_holds_with_the_short_slices_and_rests_of_a_large_cluster(seed, monkeypatch):
-    monkeypatch.setattr(cycle, "_SLICE", 3)
+    monkeypatch.setattr(filling, "_SLICE", 3)
     monkeypatch.setattr(preemption, "_LONG_SEARCH", 4)
     rig = play(seed)
     assert not rig.manager.scheduler.is_due(rig.now)

@@ -27,7 +27,7 @@ def peers(shares, level):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_room_that_comes_a_little_at_a_time_goes_to_the_poorest(seed):
     random = Random(seed)
-    rig = Rig(any_classes(random, ", preemptable = false"))
+    rig = Rig(any_classes(random, ", preemptable = false") + 'scheduler.order = "share"')
     rig.run(*(any_job(random, f"j{n}", needs={"cpu": random.randint(1, 4)}) for n in range(6)))
     for number in range(12):
         rig.node(f"n{number}", 1, {"cpu": 4})

@@ -1,7 +1,7 @@
 """A day in which every kind of fact is recorded."""
 
 from rmbus.cluster.app_facts import RulesLoaded
-from rmbus.cluster.facts import AnswersExpired
+from rmbus.cluster.facts import AnswersExpired, Booked, PlanFirmed, Unbooked
 from rmbus.messages.reports import AgentIdentity
 from tests.support.farm import Farm
 
@@ -26,8 +26,17 @@ def busy_day():
     _meet_bad_nodes(farm)
     farm.ask("vary_on", sender="head", request_id="twice", nodes=["n1"])
     farm.manager.recorder.record(AnswersExpired("head", 1))
+    _plan_ahead(farm)
     farm.wait(1)
     return farm
+
+
+def _plan_ahead(farm):
+    record = farm.manager.recorder.record
+    for name in ("w1", "w2"):
+        record(Booked(name, farm.now + 86_400, farm.now + 90_000, {"n2": None}, by="head", reason="new disks"))
+    record(Unbooked("w1"))
+    record(PlanFirmed(("main", "w")))
 
 
 def _meet_bad_nodes(farm):

@@ -12,6 +12,7 @@ from msgspec.structs import astuple, replace
 from rmbus.cluster.app_facts import AppProgressed
 from rmbus.cluster.attempts import AttemptLog
 from rmbus.cluster.cluster import Fact
+from rmbus.cluster.facts import UsageNoted
 from rmbus.journal.archive import from_archive
 from rmbus.journal.fold import Fold
 from rmbus.journal.frames import FORMAT
@@ -55,7 +56,9 @@ def test_every_field_reads_as_it_did(sample):
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
 def test_a_master_takes_over_from_either_file_and_changes_no_allocation(sample):
     journal, backup = histories(sample)
-    assert list(map(comparable, journal.build().as_facts())) == list(map(comparable, backup.build().as_facts()))
+    both = (each.build().as_facts() for each in (journal, backup))
+    rebuilt = ([comparable(f) for f in facts if not isinstance(f, UsageNoted)] for facts in both)  # Format 1 has none.
+    assert next(rebuilt) == next(rebuilt)
     head = VirtualHead("")
     head.journal, head.now = list(backup.facts()), max(getattr(fact, "time", 0) or 0 for fact in backup.facts())
     head.take_over()

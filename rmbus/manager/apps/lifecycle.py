@@ -128,7 +128,8 @@ class Lifecycle:
     def _ask(self, app: App, need: Need, now: float) -> None:
         recorder, work = self._recorder, self._cluster.work.get(app.key)
         spec, wanted = app.spec.work, 0 if app.spec.reservation else need.allocations
-        asked = replace(spec, ask=replace(spec.ask, processes=wanted), app=app.id)
+        ask = replace(spec.ask, processes=wanted)
+        asked = replace(spec, ask=ask, app=app.id, time_limit=app.spec.time_limit, grace=app.spec.grace)
         if need.barred and wanted:
             asked = barred_from(asked, need.barred)
         if work is None or work.spec != asked:

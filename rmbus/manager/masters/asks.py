@@ -118,7 +118,7 @@ def resize_all(recorder: Recorder, app: App, master: MasterState, resizes: list[
         elif resize.id in master.growing or allocation.eviction:
             yield ResizeError(resize.id, "UPDATE_OUTSTANDING_ERROR")
         elif same_devices and new.memory_mb and old.holds(new):
-            recorder.record(Resized(resize.id, new))
+            recorder.record(Resized(resize.id, new, recorder.now))
         elif same_devices and new.holds(old) and allocation.node.spec.capacity.holds(new):
             recorder.record(GrowthAsked(app.id, resize.id, new))
         else:

@@ -162,4 +162,4 @@ class Demands:
         """The extra room changes hands in one record, so nobody else can take it between."""
         self._recorder.release([extra], "ended")
         if allocation_id in master.growing:
-            self._recorder.record(facts.Resized(allocation_id, master.growing[allocation_id]))
+            self._recorder.record(facts.Resized(allocation_id, master.growing[allocation_id], self._recorder.now))

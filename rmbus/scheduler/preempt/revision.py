@@ -17,7 +17,7 @@ def spare_needless_victims(state: State, admission: Admission) -> bool:
         if demand.spec.ask.gang:
             continue
         wanted = demand.count < demand.spec.ask.processes
-        if wanted and node.free.holds(size) and admission.within_limits(demand, size):
+        if wanted and node.room_until(victim.expected_end).holds(size) and admission.within_limits(demand, size):
             state.spare(victim)
         elif size == demand.size:
             for promise in _one_for_each_node(demand, node):
@@ -36,6 +36,8 @@ def _trade(state: State, victim: Allocation, promise: Promise) -> bool:
     here, there = state.node_of(victim), promise.node
     room_here, room_there = here.free, there.free + promise.size
     movers = []
+    if here.steps or there.steps:
+        return False
     if here is not there:
         for other in sorted(state.promises_on[here], key=lambda each: each.size, reverse=True):
             if room_here.holds(promise.size):

@@ -33,6 +33,7 @@ class VictimSearch:
     def find(self, claim: Claim, suits: Callable[[NodeRoom], bool] | None = None) -> Clearing | None:
         """Look where the donors' processes are, cheapest first. Anyone on such a node may have to give too."""
         state, queue = self._state, claim.queue
+        until = claim.taker.needs_room_until(self._now + state.config.timing.eviction_timeout)
         clearings: list[Clearing] = []
         seen: set[NodeRoom] = set()
         for donor in self._donors(claim):
@@ -42,8 +43,8 @@ class VictimSearch:
                 if node in seen:
                     continue
                 seen.add(node)
-                usable = queue.scope.admits(node) and queue.could_use(node) and (suits is None or suits(node))
-                if usable and (clearing := self._clear(claim, node, donor, holding)):
+                usable = queue.scope.admits(node) and queue.could_use(node) and not node.is_booked_before(until)
+                if usable and (suits is None or suits(node)) and (clearing := self._clear(claim, node, donor, holding)):
                     if clearing.evictions <= 1 or queue.batch > _LARGE_GANG:
                         return clearing
                     clearings.append(clearing)

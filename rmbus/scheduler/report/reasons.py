@@ -1,15 +1,18 @@
 """Why work has less than it wants."""
 
+import math
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from weakref import WeakKeyDictionary
 
 from rmbus.cluster.model import Work
 from rmbus.config.ranges import some_of
 from rmbus.messages.events import Reason
 from rmbus.scheduler.admission import Admission
-from rmbus.scheduler.state import ClassAccount, Demand, Queue, State
+from rmbus.scheduler.state import ClassAccount, Demand, Queue, State, WaitingList
 
 STARTING_UP = Reason("starting_up", "The cluster is new, and is waiting for its nodes to report.")
+_LAST_TIME = 2**37  # Limits can add up to more than a date can say.
 _WAITS_FOR = {
     "priority": "work of a better priority, which holds it all, to end",
     "fair_share": "running work to end, as nobody who can be preempted holds enough more to give room up",
@@ -23,17 +26,18 @@ class Reasons:
     def __init__(self, state: State, admission: Admission) -> None:
         self._state = state
         self._admission = admission
-        self._circumstances: dict[ClassAccount, tuple[object, ...]] = {}
+        self._circumstances: dict[WaitingList, tuple[object, ...]] = {}
         self._of_queue: WeakKeyDictionary[Queue, Reason] = WeakKeyDictionary()
 
     def review(self) -> Iterator[tuple[Work, Reason | None]]:
         """The reason of all work that has changed, or whose queue's reason has."""
         state = self._state
         changed, parking, state.stale.reasons, state.stale.parking = state.stale.reasons, state.stale.parking, {}, {}
-        for account, waiting in state.waiting.items():
+        for waiting in state.lists():
+            account = waiting.account
             now = state.nodes_version, self._code(account), account.rules.cap and account.held
-            queues = waiting.of_whole_nodes if now == self._circumstances.get(account) else waiting.queues.values()
-            self._circumstances[account] = now
+            queues = waiting.of_whole_nodes if now == self._circumstances.get(waiting) else waiting.queues.values()
+            self._circumstances[waiting] = now
             for queue in queues:
                 if (reason := self.of_queue(queue)) != self._of_queue.get(queue):
                     self._of_queue[queue] = reason
@@ -73,6 +77,10 @@ class Reasons:
             return Reason(
                 "awaiting_eviction", f"Room for {count} more is held for it until evicted processes have left."
             )
+        if plan := self._state.plans.get(demand):
+            start = datetime.fromtimestamp(math.ceil(min(plan.start, _LAST_TIME)), UTC)
+            nodes = some_of(sorted(node.source.name for node in plan.rooms), 3)
+            return Reason("planned", f"It is next on {nodes}, once the work there has ended.", start)
         if rooms := self._state.holds.get(demand):
             names = sorted({node.source.name for node, _ in rooms})
             return Reason("room_held", f"Room on {some_of(names, 3)} is held for it as work there ends.")

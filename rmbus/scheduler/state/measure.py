@@ -1,6 +1,7 @@
 """Dominant-resource shares as exact integers."""
 
 import math
+from collections.abc import Mapping
 
 from rmbus.cluster.resources import NOTHING, Resources
 
@@ -28,6 +29,11 @@ class Measure:
         self._worth = worth
         self._memory, self._cpu, self._gpu = (worth.get(name, 0) for name in ("memory_mb", "cpu", "gpu"))
         return True
+
+    def fraction(self, amounts: Mapping[str, float]) -> float:
+        """The largest part of the pool that any of the amounts is. They are named as in `Resources.counts`."""
+        whole = self.total.counts()
+        return max((amount / whole[name] for name, amount in amounts.items() if name in whole), default=0)
 
     def share(self, held: Resources) -> int:
         share = held.memory_mb * self._memory

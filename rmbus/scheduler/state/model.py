@@ -1,5 +1,7 @@
 """Who competes for room: classes, the users in each, and each user's work; and the queues that they wait in."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -9,8 +11,11 @@ from rmbus.cluster.resources import NOTHING, Resources
 from rmbus.config.model import WorkClass
 from rmbus.messages.events import Reason
 from rmbus.scheduler.state.measure import Measure
-from rmbus.scheduler.state.nodes import NodeRoom, Scope, count_up_to, each_once
+from rmbus.scheduler.state.nodes import Booking, NodeRoom, Scope, count_up_to, each_once
 from rmbus.scheduler.state.ranking import Key, Ranking
+
+LONGEST_LENGTH = 86_400
+SHORTEST_LENGTH = LONGEST_LENGTH / 20
 
 
 @dataclass(slots=True, eq=False, kw_only=True, weakref_slot=True)
@@ -49,6 +54,8 @@ class UserAccount(Account):
     queues: dict["Queue", None] = field(default_factory=dict)
     donors: Ranking["Demand"] = field(default_factory=Ranking)
     donor_sizes: dict[Resources, int] = field(default_factory=dict)
+    usage: float = 0  # The part of the pool that they have held lately, as it was last refreshed.
+    by_priority: Ranking["Demand"] = field(default_factory=Ranking)  # Their work that waits in the order of usage.
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -64,11 +71,21 @@ class Demand(Account):
     whole_nodes: bool
     standing: int  # Among its user's work, lower is served first.
     waiting_since: float  # When it began to want more, or last grew.
+    duration: float  # The longest that one process should keep its room.
+    notice: float  # How long a process may take to leave when it is evicted.
+    by_usage: bool  # Whether it waits in the order of usage.
+    length: float = 0  # The seconds that the order of usage charges it for.
     target: int = 0  # How many processes it may grow to for now.
     limit: Reason | None = None  # Why `target` is less than it asked for.
     queue: "Queue | None" = None
     promises: dict["Promise", None] = field(default_factory=dict)
     donor_size: Resources | None = None  # What it is listed under in its user's `donor_sizes`.
+
+    def needs_room_until(self, now: float) -> float:
+        """Preemptable work can borrow booked room, if it would get to run for a while before its eviction."""
+        if not self.preemptable:
+            return now + self.duration
+        return now + min(self.duration, 2 * self.notice + self.user.account.rules.min_run_time)
 
 
 @dataclass(slots=True, eq=False)
@@ -78,6 +95,23 @@ class Promise:
     demand: Demand
     node: NodeRoom
     size: Resources
+    end: float = math.inf  # When a booking can count on its room.
+    lent_until: float | None = None
+    backfilled: bool = False
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Plan(Booking):
+    """The planned start of a demand's next batch."""
+
+    owner: Demand
+    queue: "Queue"
+    version: int = -1  # Of the calendar that it was worked out from.
+    review_at: float = -math.inf  # It is not worked out again before then, unless it no longer holds.
+
+
+def length_of(demand: Demand, *, is_overdue: bool) -> float:
+    return SHORTEST_LENGTH if is_overdue else min(max(demand.duration, SHORTEST_LENGTH), LONGEST_LENGTH)
 
 
 class Order(Protocol):
@@ -100,13 +134,16 @@ class Queue:
     gain: Resources  # The size of a batch.
     scope: Scope
     whole_nodes: bool
+    preemptable: bool
+    shortest_first: Ranking[Demand] = field(default_factory=Ranking)  # Its work that has a time limit.
     waiting: dict[UserAccount, Ranking[Demand]] = field(default_factory=dict)
     users: Ranking[UserAccount] = field(default_factory=Ranking)  # Those waiting who aren't parked.
     parked: dict[UserAccount, Reason] = field(default_factory=dict)  # At a limit of their own, so passed over.
 
     @staticmethod
     def like(demand: Demand, batch: int) -> "Queue":
-        return Queue(demand.user.account, demand.size, batch, demand.size * batch, demand.scope, demand.whole_nodes)
+        size, account = demand.size, demand.user.account
+        return Queue(account, size, batch, size * batch, demand.scope, demand.whole_nodes, demand.preemptable)
 
     def demands(self) -> list[Demand]:
         return [demand for own in self.waiting.values() for demand in own.members]
@@ -121,9 +158,12 @@ class Queue:
             return False
         return capacity.holds(self.size)
 
-    def count_fits(self, enough: int) -> int:
+    def count_fits(self, enough: int, until: float = math.inf) -> int:
         """How many of its processes the free room holds, counting no further than `enough`."""
         if not self.whole_nodes:
-            return self.scope.count_fits(self.size, enough)
-        nodes = each_once(self.scope.fitting(self.size))
-        return count_up_to(enough, (node.vacant and self.could_use(node) for node in nodes))
+            return self.scope.count_fits(self.size, enough, until)
+        return count_up_to(enough, (1 for _ in self.empty_nodes(until)))
+
+    def empty_nodes(self, until: float) -> Iterator[NodeRoom]:
+        nodes = each_once(self.scope.fitting(self.size, until))
+        return (node for node in nodes if node.room_until(until) == node.spec.capacity and self.could_use(node))

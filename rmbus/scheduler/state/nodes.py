@@ -1,13 +1,35 @@
 """The scheduler's view of nodes: the room that each will have once all that is decided has happened."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from rmbus.cluster.facts import Constraints, NodeSpec
 from rmbus.cluster.model import Node
-from rmbus.cluster.resources import NOTHING, Resources
+from rmbus.cluster.resources import NOTHING, Resources, total
 from rmbus.config.ranges import expand
 from rmbus.scheduler.state.free_room import FreeRoomIndex
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Booking:
+    """Room that is set aside from `start` to `end`: a planned start, a reservation for later, or a window."""
+
+    start: float = math.inf
+    end: float = math.inf
+    rooms: dict["NodeRoom", Resources] = field(default_factory=dict)
+    is_window: bool = False
+    recall_at: float = -math.inf  # When preemptable work may next have to be evicted from its room.
+
+
+@dataclass(slots=True)
+class Step:
+    """By `start`, a node's free room will have grown by `change`: by what ends, less what is booked."""
+
+    start: float
+    booking: Booking
+    change: Resources
 
 
 @dataclass(slots=True, eq=False)
@@ -19,9 +41,9 @@ class NodeRoom:
     free: Resources = NOTHING  # Capacity, less what stays and what is promised or held. It may be below zero.
     leaving: Resources = NOTHING  # The part of `free` that victims still occupy.
     services: dict[tuple[str, str | None], int] | None = None  # Instances by user and name, until the next change.
+    steps: list[Step] = field(default_factory=list)  # One for each booking, earliest first.
     scarce: bool = field(init=False)
-    _ready: Resources | None = None
-    _soon: Resources | None = None
+    _listed: list[tuple[FreeRoomIndex["NodeRoom"], Resources]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.scarce = bool(self.spec.capacity.gpu or self.spec.capacity.other)
@@ -34,27 +56,47 @@ class NodeRoom:
         """Whether room that is promised here can be granted without waiting for victims."""
         return self.leaving == NOTHING or self.source.free.holds(size)
 
+    def room_until(self, time: float) -> Resources:
+        """The free room that no booking needs before that time."""
+        room = self.free
+        for step in self.steps:
+            if step.start < time:
+                room = room.within(self.free + step.change)
+        return room
+
+    def is_booked_before(self, time: float, *, by_window: bool = False) -> bool:
+        return any(step.start < time and (step.booking.is_window or not by_window) for step in self.steps)
+
     def set_free(self, free: Resources) -> None:
-        self.free, self.services = free, None
-        if self._ready is not None:
-            self.pool.ready[self.scarce].remove(self, self._ready)
-        if self._soon is not None:
-            self.pool.soon[self.scarce].remove(self, self._soon)
-        self._ready = self._soon = None
+        """Also lists the node in its pool's indexes, under the room that it has for ever and until each booking."""
+        if free is not self.free:
+            self.pool.free += free.floored() - self.free.floored()
+        self.free, self.services, listed = free, None, self._listed
+        while listed:
+            index, room = listed.pop()
+            index.remove(self, room)
         if not self.online:
             return
-        room = self.free
+        ready = free if self.leaving == NOTHING else free - self.leaving
+        for step in self.steps:
+            if ready != (after := ready.within(free + step.change)):
+                self._list(self.pool.gaps[step.start][self.scarce], ready)
+                ready = after
+        if ready != NOTHING:
+            self._list(self.pool.ready[self.scarce], ready)
         if self.leaving != NOTHING:
-            room -= self.leaving
-            if self.free != NOTHING:
-                self._soon = self.free.floored()
-                self.pool.soon[self.scarce].add(self, self._soon)
-        if room != NOTHING and (room := room.floored()) != NOTHING:
-            self._ready = room
-            self.pool.ready[self.scarce].add(self, room)
+            self._list(self.pool.soon[self.scarce], self.room_until(math.inf))
+
+    def _list(self, index: FreeRoomIndex["NodeRoom"], room: Resources) -> None:
+        if (room := room.floored()) != NOTHING:
+            index.add(self, room)
+            self._listed.append((index, room))
 
 
-def _plain_and_scarce() -> tuple[FreeRoomIndex[NodeRoom], FreeRoomIndex[NodeRoom]]:
+Indexes = tuple[FreeRoomIndex[NodeRoom], FreeRoomIndex[NodeRoom]]
+
+
+def _plain_and_scarce() -> Indexes:
     return FreeRoomIndex(), FreeRoomIndex()
 
 
@@ -66,8 +108,15 @@ class PoolRoom:
     top: str
     depth: int  # How many pools are above it.
     nodes: dict[str, NodeRoom] = field(default_factory=dict)
-    ready: tuple[FreeRoomIndex[NodeRoom], FreeRoomIndex[NodeRoom]] = field(default_factory=_plain_and_scarce)
-    soon: tuple[FreeRoomIndex[NodeRoom], FreeRoomIndex[NodeRoom]] = field(default_factory=_plain_and_scarce)
+    free: Resources = NOTHING  # The sum of its nodes' free room, with no node's below zero.
+    ready: Indexes = field(default_factory=_plain_and_scarce)
+    soon: Indexes = field(default_factory=_plain_and_scarce)  # With the room that victims have yet to leave.
+    # Room that is idle for a booking, by the booking's start. Only work that ends by then may use it.
+    gaps: defaultdict[float, Indexes] = field(default_factory=lambda: defaultdict(_plain_and_scarce))
+
+    def prune_gaps(self) -> None:
+        for start in [start for start, (plain, scarce) in self.gaps.items() if not (plain.sizes or scarce.sizes)]:
+            del self.gaps[start]
 
 
 class Scope:
@@ -114,12 +163,22 @@ class Scope:
                 if (node := pool.nodes.get(name)) and not self.objection(node):
                     yield node
 
-    def fitting(self, size: Resources, *, ready_only: bool = False) -> Iterator[NodeRoom]:
-        """Nodes with room for `size`, best first. One whose victims have yet to leave may come twice."""
+    def fitting(self, size: Resources, until: float = math.inf, *, ready_only: bool = False) -> Iterator[NodeRoom]:
+        """Nodes with room for `size` until that time, best first. A node may come twice."""
         if self._permitted:
-            return iter(self._fitting_of_permitted(size, ready_only))
-        nodes = (node for index in (self._ready if ready_only else self._all) for node in index.fitting(size))
+            return iter(self._fitting_of_permitted(size, until, ready_only))
+        indexes = self._ready if ready_only else self._all
+        if until < math.inf and any(pool.gaps for pool in self.pools):
+            # Gaps come first, which leaves the room that is free for ever to the work that needs it.
+            gaps = [pool.gaps[start] for pool in self.pools for start in sorted(pool.gaps) if start >= until]
+            plain = len(self.pools)
+            indexes = [*(each[0] for each in gaps), *indexes[:plain], *(each[1] for each in gaps), *indexes[plain:]]
+        nodes = (node for index in indexes if index.sizes for node in index.fitting(size))
         return filter(self.admits, nodes) if self.constraints else nodes
+
+    def might_hold(self, amount: Resources) -> bool:
+        """Whether its pools have that much free in all. Most work that waits is ruled out by this quick look."""
+        return total(pool.free for pool in self.pools).holds(amount)
 
     def roomiest(self) -> Iterator[NodeRoom]:
         """The nodes that have any free room, those with most first."""
@@ -128,23 +187,24 @@ class Scope:
     def free_sizes(self) -> Iterator[Resources]:
         return (size for index in self._all for size in index.sizes)
 
-    def best_fit(self, size: Resources) -> NodeRoom | None:
-        if self.constraints:
-            return next(self.fitting(size), None)
+    def best_fit(self, size: Resources, until: float = math.inf) -> NodeRoom | None:
+        if self.constraints or until < math.inf:
+            return next(self.fitting(size, until), None)
         for index in self._all:  # The same, but every placement comes this way, and it is faster.
             for node in index.fitting(size) if index.sizes else ():
                 return node
         return None
 
-    def count_fits(self, size: Resources, enough: int) -> int:
+    def count_fits(self, size: Resources, enough: int, until: float = math.inf) -> int:
         """How many processes of this size the free room holds, counting no further than `enough`."""
-        return count_up_to(enough, (node.free.times_over(size) for node in each_once(self.fitting(size))))
+        nodes = each_once(self.fitting(size, until))
+        return count_up_to(enough, (node.room_until(until).times_over(size) for node in nodes))
 
-    def _fitting_of_permitted(self, size: Resources, ready_only: bool) -> list[NodeRoom]:
+    def _fitting_of_permitted(self, size: Resources, until: float, ready_only: bool) -> list[NodeRoom]:
         def must_wait(node: NodeRoom) -> bool:
             return not (node.free - node.leaving).holds(size)
 
-        fitting = (node for node in self.nodes() if node.online and node.free.holds(size))
+        fitting = (node for node in self.nodes() if node.online and node.room_until(until).holds(size))
         return sorted(
             (node for node in fitting if not (ready_only and must_wait(node))),
             key=lambda node: (must_wait(node), node.scarce, self.pools.index(node.pool), node.free),

@@ -1,34 +1,35 @@
-"""The queues of one class, kept in the order of their first demands.
+"""The queues of one class that share an order, kept in the order of their first demands.
 
 Keys are brought up to date lazily. A user who has come to hold more keeps their old, smaller key until they reach the
 front, where `first_key` finds it out. Only a user who holds less has to be moved in each of their queues at once.
 """
 
+import math
 from collections.abc import Iterator
 from functools import reduce
 
 from rmbus.cluster.resources import NOTHING, Resources
 from rmbus.messages.events import Reason
-from rmbus.scheduler.state.model import Demand, Order, Queue, UserAccount
+from rmbus.scheduler.state.model import ClassAccount, Demand, Order, Queue, UserAccount
 from rmbus.scheduler.state.ranking import Key, Ranking
 
 
 class WaitingList:
-    def __init__(self, order: Order) -> None:
-        self.order = order
+    def __init__(self, account: ClassAccount, order: Order) -> None:
+        self.account, self.order = account, order
         self.queues: dict[tuple[object, ...], Queue] = {}
         self.untried: dict[Queue, None] = {}  # The others fit nowhere, but perhaps on nodes that have gained room.
         self.of_whole_nodes: dict[Queue, None] = {}
-        self.smallest = NOTHING  # No queue asks for less memory or CPU than this.
+        self.smallest = NOTHING  # No queue asks for less of anything than this.
         self._ranking: Ranking[Queue] = Ranking()
         self._unranked: dict[Queue, None] = {}
         self._emptied: dict[Queue, None] = {}
         self._removals = 0
 
     def join(self, demand: Demand, batch: int) -> Queue:
-        key, user = (demand.size, demand.scope, batch, demand.whole_nodes), demand.user
+        key, user = (demand.size, demand.scope, batch, demand.whole_nodes, demand.preemptable), demand.user
         if (queue := self.queues.get(key)) is None:
-            self.smallest = demand.size.least(self.smallest) if self.queues else demand.size
+            self.smallest = demand.size.within(self.smallest) if self.queues else demand.size
             queue = self.queues[key] = Queue.like(demand, batch)
             if queue.whole_nodes:
                 self.of_whole_nodes[queue] = None
@@ -36,6 +37,8 @@ class WaitingList:
             self.untried[queue] = None
         if user not in queue.waiting:
             queue.waiting[user], user.queues[queue] = Ranking(), None
+        if demand.duration < math.inf:
+            queue.shortest_first.put(demand, (demand.duration, demand.age))
         self.move(queue, demand)
         self.rerank(queue, user)
         return queue
@@ -46,6 +49,7 @@ class WaitingList:
     def leave(self, queue: Queue, demand: Demand) -> None:
         user = demand.user
         queue.waiting[user].discard(demand)
+        queue.shortest_first.discard(demand)
         if not queue.waiting[user].members:
             del queue.waiting[user], user.queues[queue]
             queue.users.discard(user)
@@ -107,10 +111,10 @@ class WaitingList:
         """Drop empty queues. Within a cycle they are kept, as a demand may leave and come back."""
         for queue in self._emptied:
             if not queue.waiting:
-                del self.queues[queue.size, queue.scope, queue.batch, queue.whole_nodes]
+                del self.queues[queue.size, queue.scope, queue.batch, queue.whole_nodes, queue.preemptable]
                 self.untried.pop(queue, None)
                 self.of_whole_nodes.pop(queue, None)
                 self._removals += 1
         self._emptied.clear()
         if self._removals > len(self.queues) > 0:
-            self._removals, self.smallest = 0, reduce(Resources.least, (each.size for each in self.queues.values()))
+            self._removals, self.smallest = 0, reduce(Resources.within, (each.size for each in self.queues.values()))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 Member = TypeVar("Member")
-Key = tuple[int, ...]
+Key = tuple[float, ...]
 
 
 class Ranking(Generic[Member]):

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import permutations
 from weakref import WeakValueDictionary
@@ -14,10 +14,22 @@ from rmbus.cluster.model import Allocation, Work
 from rmbus.cluster.resources import NOTHING, Resources
 from rmbus.config.model import Config
 from rmbus.messages.events import Reason
+from rmbus.scheduler.state.calendar import Calendar
 from rmbus.scheduler.state.measure import Measure
-from rmbus.scheduler.state.model import ClassAccount, Demand, Order, Promise, Queue, UserAccount
-from rmbus.scheduler.state.nodes import NodeRoom, PoolRoom, Scope
+from rmbus.scheduler.state.model import (
+    SHORTEST_LENGTH,
+    ClassAccount,
+    Demand,
+    Order,
+    Plan,
+    Promise,
+    Queue,
+    UserAccount,
+    length_of,
+)
+from rmbus.scheduler.state.nodes import Booking, NodeRoom, PoolRoom, Scope
 from rmbus.scheduler.state.queues import WaitingList
+from rmbus.scheduler.state.ranking import Ranking
 
 Holding = Allocation | Promise
 _ANYONE = "\n"  # No user has this name.
@@ -37,12 +49,17 @@ class Stale:
 
 
 class State:
-    def __init__(self, config: Config, order: Order) -> None:
+    def __init__(self, config: Config, by_share: Order, by_usage: Order) -> None:
         self.config = config
+        self.now = 0.0
+        self.longest_notice = 0.0  # Of any preemptable work so far.
         self.pools = {name: PoolRoom(name, pool.top, _depth(config, name)) for name, pool in config.pools.items()}
         self.measures = {pool.top: Measure() for pool in config.pools.values()}
         self.accounts = self._open_accounts()
-        self.waiting = {account: WaitingList(order) for account in self.accounts.values()}
+        self.waiting = {account: [WaitingList(account, by_share)] for account in self.accounts.values()}
+        for account, lists in self.waiting.items():
+            if account.factor and config.scheduler.order == "usage":
+                lists.append(WaitingList(account, by_usage))  # For the work that can't be preempted.
         self.tiers = self._group_tiers()
         self.nodes: dict[str, NodeRoom] = {}
         self.private_nodes: Counter[str] = Counter()  # How many nodes run only each user's tasks.
@@ -51,7 +68,12 @@ class State:
         self.promises_on: defaultdict[NodeRoom, dict[Promise, None]] = defaultdict(dict)
         self.victims: dict[Allocation, str] = {}  # Chosen in this cycle, each with its cause.
         self.holds: dict[Demand, list[tuple[NodeRoom, Resources]]] = {}
+        self.plans: dict[Demand, Plan] = {}
+        self.fixed: dict[str, Booking] = {}  # Windows and reservations for later, by their ids in the cluster.
+        self.overdue_next: Ranking[Demand] = Ranking()
+        self.capacities: Counter[Resources] = Counter()  # How many online nodes there are of each size.
         self.stale = Stale()
+        self.calendar = Calendar(self.nodes, self.promises_on, self.stays, self.stale.nodes)
         self.nodes_version = 0  # Goes up when a node joins, leaves or changes.
         self.version = 0  # Goes up with any change, so that a search that failed is not repeated without one.
         self.effort = 0  # Searches add how many holdings and donors they look at, which stands in for a clock.
@@ -65,6 +87,7 @@ class State:
         user = account.users.get(spec.user) or UserAccount(
             measure=measure, factor=factor, age=work.age, name=spec.user, account=account
         )
+        preemptable = is_preemptable(spec, self.config)
         return Demand(
             measure=measure,
             factor=factor,
@@ -76,22 +99,38 @@ class State:
             scope=self._scope_of(account, spec.ask.constraints),
             standing=spec.rank - (spec.priority << 32),
             whole_nodes=spec.ask.whole_nodes or account.rules.policy == "reserve",
-            preemptable=is_preemptable(spec, self.config),
+            preemptable=preemptable,
+            duration=spec.duration,
+            notice=self.notice_of(spec),
+            by_usage=len(self.waiting[account]) > 1 and not preemptable,
             waiting_since=now,
         )
 
     def promise(self, demand: Demand, node: NodeRoom, size: Resources) -> Promise:
-        return self.restore(Promise(demand, node, size))
+        promise = Promise(demand, node, size, self.now + demand.duration)
+        if demand.preemptable and node.steps and not node.room_until(promise.end).holds(size):
+            # A window closes its nodes to all work, so only the other bookings need to know of a loan.
+            promise.lent_until = max((step.start for step in node.steps if not step.booking.is_window), default=None)
+            promise.end = -math.inf if promise.lent_until else promise.end
+            for step in node.steps:
+                step.booking.recall_at = min(step.booking.recall_at, step.start - demand.notice)
+        return self.restore(promise)
 
     def restore(self, promise: Promise) -> Promise:
         demand = promise.demand
         demand.promises[promise] = self.promises_on[promise.node][promise] = self.promised[demand] = None
+        for step in promise.node.steps:
+            if promise.end <= step.start:
+                step.change += promise.size
         promise.node.set_free(promise.node.free - promise.size)
         self.charge(demand, promise.size, 1)
         return promise
 
     def revoke(self, promise: Promise) -> None:
         self._forget(promise)
+        for step in promise.node.steps:
+            if promise.end <= step.start:
+                step.change -= promise.size
         self.add_room(promise.node, promise.size)
         self.refund(promise.demand, promise.size, 1)
 
@@ -111,8 +150,10 @@ class State:
     def close_cycle(self) -> None:
         """Call this once the victims' evictions are facts."""
         self.victims.clear()
-        for waiting in self.waiting.values():
+        for waiting in self.lists():
             waiting.prune()
+        for pool in self.pools.values():
+            pool.prune_gaps()
 
     def note_decision(self) -> None:
         self.version += 1
@@ -125,6 +166,8 @@ class State:
         self.victims[allocation] = cause
         node.leaving += size
         self.add_room(node, size)
+        if node.steps:
+            self.calendar.restep(node)
         self.refund(self.demands[allocation.work], size, 1)
 
     def spare(self, allocation: Allocation) -> None:
@@ -132,6 +175,8 @@ class State:
         del self.victims[allocation]
         node.leaving -= size
         node.set_free(node.free - size)
+        if node.steps:
+            self.calendar.restep(node)
         self.charge(self.demands[allocation.work], size, 1)
 
     def hold(self, demand: Demand, rooms: list[tuple[NodeRoom, Resources]]) -> None:
@@ -169,28 +214,77 @@ class State:
     def requeue(self, demand: Demand) -> None:
         """Put the demand where it now belongs: in its place in a queue, or in none."""
         self.stale.reasons[demand] = None
-        waiting, queue, short = self.waiting[demand.user.account], demand.queue, demand.target - demand.count
+        waiting, queue, short = self.list_of(demand), demand.queue, demand.target - demand.count
         batch = short if demand.spec.ask.gang else 1
         if queue and short > 0 and queue.batch == batch:
             waiting.move(queue, demand)
             return
         if queue:
             waiting.leave(queue, demand)
+        if demand.by_usage:
+            self.set_length(demand, is_waiting=short > 0)
         demand.queue = waiting.join(demand, batch) if short > 0 else None
+
+    def set_length(self, demand: Demand, *, is_waiting: bool) -> None:
+        user, overdue_at = demand.user, demand.work.since + self.config.scheduler.overdue_after
+        demand.length = length_of(demand, is_overdue=overdue_at <= self.now)
+        if is_waiting and demand.length > SHORTEST_LENGTH:
+            self.overdue_next.put(demand, (overdue_at, demand.age))
+        else:
+            self.overdue_next.discard(demand)
+        keys = user.by_priority.keys
+        if keys and keys[0][0] != keys[-1][0]:  # The keys of their other work rest on this one's.
+            self._poorer[user] = None
+        if is_waiting:
+            user.by_priority.put(demand, (demand.standing, -demand.length, demand.age))
+        else:
+            user.by_priority.discard(demand)
+
+    def make_overdue(self, demand: Demand) -> None:
+        assert demand.queue
+        self.set_length(demand, is_waiting=True)
+        self.list_of(demand).move(demand.queue, demand)
+        self.list_of(demand).rerank(demand.queue, demand.user)
+
+    def set_usage(self, user: UserAccount, usage: float) -> None:
+        if usage < user.usage:
+            self._poorer[user] = None
+        user.usage = usage
+
+    def set_plan(self, plan: Plan, start: float, rooms: dict[NodeRoom, Resources]) -> None:
+        """With no rooms, the plan is dropped."""
+        self.calendar.book(plan, start, start + plan.owner.duration, rooms)
+        self.plans[plan.owner] = plan
+        if not rooms:
+            del self.plans[plan.owner]
+        if plan.owner.work in self.demands:
+            self.stale.reasons[self.demands[plan.owner.work]] = None
 
     def set_limit(self, queue: Queue, user: UserAccount, limit: Reason | None) -> None:
         if limit != queue.parked.get(user):
             self.stale.parking.setdefault((queue, user), queue.parked.get(user))
-            self.waiting[queue.account].set_limit(queue, user, limit)
+            self.list_of(queue).set_limit(queue, user, limit)
 
     def move_up_poorer_users(self) -> None:
         poorer, self._poorer = self._poorer, {}
         for user in poorer:
             for queue in user.queues:
-                self.waiting[user.account].rerank(queue, user)
+                self.list_of(queue).rerank(queue, user)
+
+    def lists(self, accounts: Iterable[ClassAccount] | None = None) -> list[WaitingList]:
+        return [each for account in (self.waiting if accounts is None else accounts) for each in self.waiting[account]]
+
+    def list_of(self, work: Demand | Queue) -> WaitingList:
+        account = work.account if isinstance(work, Queue) else work.user.account
+        return self.waiting[account][0 if work.preemptable else -1]
 
     def queues(self) -> Iterator[Queue]:
-        return (queue for waiting in self.waiting.values() for queue in waiting.queues.values())
+        return (queue for waiting in self.lists() for queue in waiting.queues.values())
+
+    def notice_of(self, spec: WorkSpec) -> float:
+        if not spec.app:
+            return self.config.timing.eviction_timeout
+        return self.config.masters.preemption_notice if spec.part else spec.grace
 
     def holdings(self, node: NodeRoom) -> Iterator[tuple[Demand | None, Holding]]:
         """What is to stay on a node. Work whose class has gone has no demand."""

@@ -1,5 +1,7 @@
 """Brings the state up to date with what has happened to the cluster."""
 
+import math
+from collections import OrderedDict
 from collections.abc import Callable
 
 from rmbus.cluster.cluster import Changes, Cluster
@@ -8,11 +10,14 @@ from rmbus.cluster.model import Node, Work
 from rmbus.cluster.resources import NOTHING, total
 from rmbus.messages.events import Reason
 from rmbus.scheduler.state.donors import unlist_donor
-from rmbus.scheduler.state.model import Demand
-from rmbus.scheduler.state.nodes import NodeRoom
+from rmbus.scheduler.state.model import Demand, UserAccount
+from rmbus.scheduler.state.nodes import Booking, NodeRoom
 from rmbus.scheduler.state.state import State
 
 TargetOf = Callable[[Demand], tuple[int, Reason | None]]
+
+USAGE_REFRESH_SECONDS = 60
+_AGED_IN_A_CYCLE = 500
 
 
 class Sync:
@@ -23,6 +28,7 @@ class Sync:
         self._state = state
         self._target_of = target_of
         self._waits = waits
+        self._refreshed: OrderedDict[UserAccount, float] = OrderedDict()  # When each one's usage was last read.
         self.outsiders: dict[Work, None] = {}  # Changed work that has no demand: it has ended, or may not compete.
 
     def follow(self, changes: Changes, now: float) -> bool:
@@ -30,14 +36,67 @@ class Sync:
         state = self._state
         state.version += 1
         version = state.nodes_version
+        self._follow_ends(changes)
         for node in changes.nodes:
             self._follow_node(node, changes)
         if disturbed := version != state.nodes_version:
             self._rescale()
+        if changes.bookings or (disturbed and self._cluster.bookings):
+            self._follow_bookings()
+        if changes.nodes or changes.bookings:
+            state.calendar.version += 1
+        if changes.usage:
+            self._refreshed = OrderedDict.fromkeys(self._refreshed, -math.inf)
         for work in changes.work:
             disturbed |= self._follow_work(work, now)
         self._waits.clear()
         return disturbed
+
+    def follow_own_grants(self, changes: Changes) -> None:
+        """A promise that waited for its victims ends later than it was expected to."""
+        state = self._state
+        self._follow_ends(changes)
+        for source in changes.nodes if state.calendar.bookings else ():
+            if (node := state.nodes[source.name]).steps:
+                state.calendar.restep(node)
+
+    def _follow_ends(self, changes: Changes) -> None:
+        live, state = self._cluster.allocations, self._state
+        for allocation in changes.ends:
+            state.calendar.follow(allocation, state.now, is_live=allocation.grant.id in live)
+
+    def age(self, now: float) -> None:
+        """Follow the passing of time. Nothing wakes for this, as the order matters only when there is a decision."""
+        state, refreshed, overdue = self._state, self._refreshed, self._state.overdue_next
+        state.calendar.expire(now)
+        for _ in range(_AGED_IN_A_CYCLE):
+            if overdue.keys and overdue.keys[0][0] <= now:
+                state.make_overdue(overdue.members[0])
+            elif refreshed and next(iter(refreshed.values())) + USAGE_REFRESH_SECONDS <= now:
+                user, _ = refreshed.popitem(last=False)
+                if user.by_priority.keys:
+                    self._refresh_usage(user, now)
+            else:
+                return
+
+    def usage_of(self, user: UserAccount, now: float) -> float:
+        return user.measure.fraction(self._cluster.usages.of(user.name, user.account.rules.name, now))
+
+    def _refresh_usage(self, user: UserAccount, now: float) -> None:
+        if self._refreshed.get(user) != now:
+            self._refreshed[user] = now
+            self._refreshed.move_to_end(user)
+            self._state.set_usage(user, self.usage_of(user, now))
+
+    def _follow_bookings(self) -> None:
+        state, bookings = self._state, self._cluster.bookings
+        for gone in [each for each in state.fixed if each not in bookings]:
+            state.calendar.cancel(state.fixed.pop(gone))
+        for fact in bookings.values():
+            booking = state.fixed.setdefault(fact.id, Booking(is_window=fact.work is None))
+            nodes = ((state.nodes.get(name), size) for name, size in fact.rooms.items())
+            rooms = {node: size or node.spec.capacity for node, size in nodes if node and node.online}
+            state.calendar.book(booking, fact.start, fact.end, rooms)
 
     def set_target(self, demand: Demand) -> bool:
         """Returns whether it changed."""
@@ -69,6 +128,8 @@ class Sync:
         if free != node.free or source.leaving != node.leaving:
             node.leaving = source.leaving
             state.add_room(node, free - node.free)
+        if node.steps:
+            state.calendar.restep(node)
 
     def _add_node(self, source: Node, online: bool, changes: Changes) -> NodeRoom:
         node = NodeRoom(source, source.spec, self._state.pools[source.pool], online)
@@ -82,6 +143,7 @@ class Sync:
             promise = next(iter(promises))
             state.revoke_all(promise.demand) if promise.demand.spec.ask.gang else state.revoke(promise)
         self._count(node, -1, changes)
+        state.calendar.forget(node)
         node.online = False
         node.set_free(NOTHING)
         state.promises_on.pop(node, None)
@@ -92,6 +154,7 @@ class Sync:
         state.nodes_version += 1
         if node.online:
             state.measures[node.pool.top].total += node.spec.capacity * step
+            state.capacities[node.spec.capacity] += step
         if owner:
             state.private_nodes[owner] += step
         # A user's first private node takes their work out of the queues that everyone shares.
@@ -121,7 +184,11 @@ class Sync:
             demand = state.demands[work] = state.new_demand(work, now)
             demand.user.account.users[demand.user.name] = demand.user
             demand.user.demands[demand] = None
+            if demand.preemptable:
+                state.longest_notice = max(state.longest_notice, demand.notice)
         demand.spec, state.stale.reasons[demand] = spec, None
+        if demand.by_usage and (demand.user.by_priority.keys or work.held < spec.ask.processes):
+            self._refresh_usage(demand.user, now)
         if not demand.queue:
             demand.waiting_since = self._waits.get(work, now)
         held = work.usage + total(promise.size for promise in demand.promises) if demand.promises else work.usage
@@ -144,10 +211,11 @@ class Sync:
         if not user.demands:
             del user.account.users[user.name], state.stale.donor_users[user], state.stale.uneven[user]
             user.account.donors.discard(user)
+            self._refreshed.pop(user, None)
 
 
 def _essentials(spec: WorkSpec) -> tuple[object, ...]:
     """Work becomes a new demand when any of these changes."""
     ask = spec.ask
-    shape = ask.size, ask.constraints, ask.gang, ask.gang and ask.processes
+    shape = ask.size, ask.constraints, ask.gang, ask.gang and ask.processes, spec.duration
     return spec.user, spec.class_name, spec.kind, spec.priority, spec.rank, shape
