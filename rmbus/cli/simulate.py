@@ -64,6 +64,11 @@ _TRACE_NAMES = "a trace's name ends in .swf or .swf.gz"
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="Also draw the results in this .png, .svg or .pdf file.",
 )
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Also write the trace's rows to this file, with the replay's wait in column 3.",
+)
 @json_option
 @click.pass_context
 def simulate(context: click.Context, /, file: Path, as_json: bool, **trace_options: Any) -> None:

@@ -21,6 +21,7 @@ _RUN_ROWS: dict[str, Callable[[Run], str]] = {
     "Memory utilization": lambda run: _percent(run.memory_utilization),
     "Evictions": lambda run: f"{run.total.evictions:,}",
     "CPU hours lost to them": lambda run: f"{run.total.lost_cpu_seconds / 3600:,.1f}",
+    "Bounded slowdown": lambda run: f"{run.total.bounded_slowdown:,.1f}" if run.total.bounded_slowdown else _ABSENT,
 }
 _GROUP_COLUMNS: dict[str, Callable[[Group], str]] = {
     "Finished": lambda group: f"{group.finished:,}",

@@ -1,5 +1,6 @@
 """The trace half of `rmbus simulate`: from its options to a report."""
 
+import gzip
 import importlib.util
 import sys
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from rmbus.config.parse import parse_config
 from rmbus.sim import swf
 from rmbus.sim.classes import classes_of_queues
 from rmbus.sim.nodes import Nodes, nodes_of_header, parse_nodes, read_machines
-from rmbus.sim.replay import OnEviction, replay
+from rmbus.sim.replay import OnEviction, Outcome, replay
 from rmbus.sim.summary import Report, report_of, summarize
 from rmbus.sim.trace_file import TraceError
 
@@ -35,6 +36,7 @@ class TraceOptions:
     class_rules: tuple[str, ...]
     on_eviction: OnEviction
     plot: Path | None
+    out: Path | None
 
 
 def simulate_trace(file: Path, options: TraceOptions, *, as_json: bool) -> None:
@@ -43,6 +45,8 @@ def simulate_trace(file: Path, options: TraceOptions, *, as_json: bool) -> None:
         raise click.UsageError("give --config once, or twice to compare two configurations")
     if options.plot:
         _check_plot(options.plot)
+    if options.out:
+        _check_out(options.out, file, options)
     configs = [load_config(path) for path in options.configs] or [parse_config("")]
     with _blame(file):
         unit, column = options.memory_unit or swf.STANDARD_MEMORY_UNIT, options.class_column or swf.QUEUE_COLUMN
@@ -69,6 +73,8 @@ def simulate_trace(file: Path, options: TraceOptions, *, as_json: bool) -> None:
 
     report = report_of(trace, nodes, runs)
     (print_json if as_json else print_report)(report)
+    if options.out:
+        _save_waits(file, outcomes, options.out)
     if options.plot:
         _save_plot(report, file.name, options.plot)
 
@@ -118,6 +124,25 @@ def _config_names(paths: tuple[Path, ...]) -> list[str]:
     if len(set(names)) < len(names):
         return [click.format_filename(path) for path in paths]
     return names or ["defaults"]
+
+
+def _check_out(path: Path, trace: Path, options: TraceOptions) -> None:
+    if len(options.configs) > 1:
+        raise click.UsageError("--out holds the waits of one replay, so give --config once")
+    if not path.parent.is_dir():
+        raise click.UsageError(printable(f"--out: there is no folder {path.parent}"))
+    if path.exists() and path.samefile(trace):
+        raise click.UsageError("--out names the trace itself, whose recorded waits would be lost")
+
+
+def _save_waits(trace: Path, outcomes: list[Outcome], path: Path) -> None:
+    waits = {each.job.line: each.wait for each in outcomes if each.finished}
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with _blame(trace), opener(path, "wt", encoding="utf-8") as file:
+            file.writelines(swf.with_waits(trace, waits))
+    except OSError as error:
+        raise click.ClickException(printable(f"can't write {path}: {error.strerror}")) from None
 
 
 def _check_plot(path: Path) -> None:

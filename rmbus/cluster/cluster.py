@@ -62,7 +62,7 @@ class Cluster:
         self.quarantined: dict[str, Node] = {}
         self.orphans: dict[WorkKey, Work] = {}
         self.usages = Usages(self.config.scheduler.usage_half_life)
-        self.firm: dict[Work, None] = {}  # Work whose plan is firm, oldest plan first.
+        self.firm: dict[Work, facts.PlanFirmed] = {}
         self.bookings: dict[str, facts.Booked] = {}
         self.changes: Changes | None = None
         self.arrivals = 0
@@ -198,8 +198,8 @@ class Cluster:
             case facts.UsageNoted():
                 self.usages.apply(fact)
                 changes.usage = True
-            case facts.PlanFirmed(is_firm=True):
-                self.firm[self.work[fact.work]] = None
+            case facts.PlanFirmed() if fact.rooms:
+                self.firm[self.work[fact.work]] = fact
             case facts.PlanFirmed():
                 del self.firm[self.work[fact.work]]
             case facts.Booked():

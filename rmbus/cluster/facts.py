@@ -233,10 +233,11 @@ class UsageNoted(Stored, frozen=True, tag="usage"):
 
 
 class PlanFirmed(Stored, frozen=True, tag="plan_firmed"):
-    """The work keeps its turn until its next grant, or no longer does. A new master works out the time again."""
+    """The work is to start on these nodes by that time. With no rooms it no longer is, nor after its next grant."""
 
     work: WorkKey
-    is_firm: bool = True
+    start: float = 0
+    rooms: dict[str, Resources] = {}
 
 
 class Booked(Stored, frozen=True, tag="booked"):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -66,10 +67,7 @@ class Resources(Struct, frozen=True, order=True, array_like=True, cache_hash=Tru
 
     def times_over(self, size: "Resources") -> int:
         """How many of `size` fit."""
-        pairs = [(self.memory_mb, size.memory_mb), (self.millicpu, size.millicpu), (self.gpu, size.gpu)]
-        if size.other:
-            pairs += [(dict(self.other).get(name, 0), n) for name, n in size.other]
-        return max(0, min([own // n for own, n in pairs if n]))
+        return _times_over(self, size)
 
     def floored(self) -> "Resources":
         """The same with debts raised to zero."""
@@ -85,7 +83,10 @@ class Resources(Struct, frozen=True, order=True, array_like=True, cache_hash=Tru
 
     def within(self, most: "Resources") -> "Resources":
         """The smaller of each resource."""
-        return self - (self - most).floored()
+        if self.other or most.other:
+            return self - (self - most).floored()
+        gpu, memory_mb = min(self.gpu, most.gpu), min(self.memory_mb, most.memory_mb)
+        return Resources((), gpu, memory_mb, min(self.millicpu, most.millicpu))
 
     def rounded_up(self, quantum_mb: int) -> "Resources":
         spare = -self.memory_mb % quantum_mb
@@ -97,6 +98,12 @@ NOTHING = Resources()
 
 def total(parts: Iterable[Resources]) -> Resources:
     return sum(parts, NOTHING)
+
+
+@lru_cache(maxsize=4096)  # A cluster has few sizes of process and of free room, and asks about them all the time.
+def _times_over(room: Resources, size: Resources) -> int:
+    own = room.counts()
+    return max(0, min(own.get(name, 0) // n for name, n in size.counts().items()))
 
 
 def _count(name: str, amount: float) -> int:

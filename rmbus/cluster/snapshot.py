@@ -43,8 +43,7 @@ class Snapshot:
             (App, _app_history, all_apps),
         ]
         self._last: list[Fact] = [app_facts.AppEnded(app.id, app.ended or 0) for app in apps.ended.entries.values()]
-        self._last += [*cluster.usages.as_facts(), *(facts.PlanFirmed(work.key) for work in cluster.firm)]
-        self._last += cluster.bookings.values()
+        self._last += [*cluster.usages.as_facts(), *cluster.firm.values(), *cluster.bookings.values()]
         self._preserved: dict[tuple[_Describe, object], list[Fact]] = {}
 
     def preserve(self, fact: "Fact") -> None:

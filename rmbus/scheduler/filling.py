@@ -131,11 +131,12 @@ class Filling:
             waiting.note_try(queue, fits_nowhere=False)
             return False
         if self._may_fit(queue) or (may_plan and state.calendar.bookings):
-            if self._start(queue, demand) or (
-                may_plan and plans.make_way(queue, demand) and self._start(queue, demand)
-            ):
+            start = plans.start_time_of(demand)
+            if self._start(queue, demand, start):
                 return True
-            if queue.whole_nodes and queue.count_fits(queue.batch) == queue.batch:
+            if may_plan and plans.make_way(queue, demand) and self._start(queue, demand, start):
+                return True
+            if queue.whole_nodes and queue.fits():
                 waiting.note_try(queue, fits_nowhere=False)
                 return self._take(queue, demand)
             waiting.note_try(queue, fits_nowhere=not plans.would_delay(queue, demand))
@@ -168,12 +169,12 @@ class Filling:
         self._state.list_of(queue).note_try(queue, fits_nowhere=False)
         return False
 
-    def _start(self, queue: Queue, demand: Demand) -> bool:
+    def _start(self, queue: Queue, demand: Demand, start: float | None = None) -> bool:
         state, plans, effort = self._state, self.plans, self._state.effort
         if not self._admission.within_limits(demand, queue.gain) or (state.plans and plans.would_delay(queue, demand)):
             return False
         is_passing = bool(state.plans) and demand not in state.plans and plans.is_behind(queue)
-        if not self._placement.place(queue, demand, backfilled=is_passing):
+        if not self._placement.place(queue, demand, state.now if start is None else start, backfilled=is_passing):
             return False
         self.budget.spend(queue.batch, state.effort - effort)
         plans.note_start(demand)

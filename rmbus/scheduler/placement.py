@@ -17,31 +17,32 @@ class Placement:
         self._admission = admission
         self._sparsest: dict[Demand, tuple[int, list[NodeRoom]]] = {}
 
-    def place(self, queue: Queue, demand: Demand, *, backfilled: bool = False) -> bool:
+    def place(self, queue: Queue, demand: Demand, start: float, *, backfilled: bool = False) -> bool:
         """Promise the demand its next batch if free room holds all of it."""
-        state, promises = self._state, []
-        if queue.batch == 1 or (
-            queue.scope.might_hold(queue.gain)
-            and queue.count_fits(queue.batch, demand.needs_room_until(state.now)) == queue.batch
-        ):
-            while node := self.best_node(queue, demand):
-                promises.append(state.promise(demand, node, queue.size_on(node)))
-                promises[-1].backfilled = backfilled
-                if len(promises) == queue.batch:
-                    state.note_decision()
-                    return True
-        for promise in promises:
-            state.revoke(promise)
-        return False
+        state, is_gang = self._state, queue.batch > 1
+        if is_gang and not queue.fits(demand.needs_room_until(start)):
+            return False
+        nodes = islice(iter(lambda: self.best_node(queue, demand, start), None), queue.batch)
+        if is_gang and not queue.whole_nodes:
+            promises = state.promise_batch(demand, nodes)
+        else:
+            promises = [state.promise(demand, node, queue.size_on(node)) for node in nodes]
+        if len(promises) < queue.batch:
+            for promise in promises:
+                state.revoke(promise)
+            return False
+        for promise in promises if backfilled else ():
+            promise.backfilled = True
+        state.note_decision()
+        return True
 
-    def best_node(self, queue: Queue, demand: Demand) -> NodeRoom | None:
+    def best_node(self, queue: Queue, demand: Demand, start: float) -> NodeRoom | None:
         """Preemptable work borrows booked room only if there is no other."""
-        state = self._state
-        if not state.calendar.bookings:
+        if not self._state.calendar.bookings:
             return self._best_until(queue, demand, math.inf)
-        node = self._best_until(queue, demand, state.now + demand.duration)
+        node = self._best_until(queue, demand, start + demand.duration)
         if node is None and demand.preemptable:
-            return self._best_until(queue, demand, demand.needs_room_until(state.now))
+            return self._best_until(queue, demand, demand.needs_room_until(start))
         return node
 
     def _best_until(self, queue: Queue, demand: Demand, until: float) -> NodeRoom | None:

@@ -64,7 +64,7 @@ class Scheduler:
             self.wake_at = now
             return []
         self._holds.lifted.clear()
-        self.wake_at = min(cycle.wake_at, state.calendar.next_expiry if state.plans else math.inf)
+        self.wake_at = min(cycle.wake_at, state.calendar.next_overrun if state.plans else math.inf)
         return self._note_reasons(self._reasons.review())
 
     def check(self, spec: WorkSpec, now: float, moved: Iterable[Work] = ()) -> Reason | None:

@@ -65,11 +65,11 @@ class Simulation:
         self.evictions += sum(len(entry.evicting) for entry in entries)
         return entries
 
-    def obey(self, entries: list[WorkEntry]) -> bool:
+    def obey(self, entries: list[WorkEntry], *, reports_starts: bool = True) -> bool:
         """End what was evicted and start what was granted. Returns whether there was any of either."""
         reports = []
         for entry in entries:
-            states: dict[str, AllocationState] = {grant.id: "running" for grant in entry.granted}
+            states: dict[str, AllocationState] = {grant.id: "running" for grant in entry.granted if reports_starts}
             states.update((eviction.id, "ended") for eviction in entry.evicting)
             if states and entry.id in self._entries:
                 allocations = [AllocationReport(*item) for item in states.items()]

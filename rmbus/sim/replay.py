@@ -52,6 +52,11 @@ class Outcome:
         ready = [self.job.submit, *(each.end for each in self.stretches)]
         return sum(each.start - since for each, since in zip(self.stretches, ready, strict=False))
 
+    @property
+    def bounded_slowdown(self) -> float:
+        """Its wait and run time over its run time, which counts as 10 s at least so that tiny jobs don't decide."""
+        return max((self.wait + self.job.run_time) / max(self.job.run_time, 10), 1)
+
 
 def replay(
     jobs: Sequence[TraceJob],
@@ -109,7 +114,9 @@ class _Replay:
             heapq.heappop(self._ends)
         arrival = self._future[0].job.submit if self._future else math.inf
         end = self._ends[0][0] if self._ends else math.inf
-        return max(self._simulation.now, min(arrival, end, self._simulation.manager.scheduler.wake_at))
+        wake_at = self._simulation.manager.scheduler.wake_at
+        # Like the trace's own times, the scheduler's are whole seconds, so that waits add up exactly.
+        return max(self._simulation.now, min(arrival, end, math.ceil(wake_at) if math.isfinite(wake_at) else wake_at))
 
     def _still_ends(self, time: float, work_id: str) -> bool:
         """An eviction leaves the job's old end in the heap."""
@@ -148,7 +155,8 @@ class _Replay:
             given_up = [entry.id for entry in entries if entry.id in self._live and not self._follow(entry)]
             if given_up:
                 simulation.report(finished=given_up)
-            if not simulation.obey(entries) and not given_up:
+            # Nothing in a replay depends on whether a process has said that it runs, so that is saved.
+            if not simulation.obey(entries, reports_starts=False) and not given_up:
                 return
         raise TraceError(f"the scheduler does not settle {simulation.now:,.0f} seconds after the first job")
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean
 
 from msgspec import Struct
 
@@ -23,7 +24,7 @@ class Waits(Struct):
 
 
 class Group(Struct):
-    """`waits` covers the jobs that finished."""
+    """`waits` and `bounded_slowdown`, which is a mean, cover the jobs that finished."""
 
     jobs: int
     finished: int
@@ -33,6 +34,7 @@ class Group(Struct):
     cpu_seconds: float
     lost_cpu_seconds: float
     waits: Waits | None
+    bounded_slowdown: float | None
 
 
 class NeverRan(Struct):
@@ -129,6 +131,7 @@ def _group(outcomes: Sequence[Outcome]) -> Group:
         cpu_seconds=sum((each.end - each.start) * each.cpus for outcome in outcomes for each in outcome.stretches),
         lost_cpu_seconds=sum(each.lost_cpu_seconds for each in outcomes),
         waits=waits_of(each.wait for each in finished),
+        bounded_slowdown=round(fmean(each.bounded_slowdown for each in finished), 3) if finished else None,
     )
 
 

@@ -3,6 +3,7 @@
 import re
 import statistics
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ MEMORY_UNITS = {
 }
 
 _MOST_SECONDS = 1e10
+_LONGEST_LIMIT = 1e9  # Some sites write a huge number for none.
 _MOST_CPUS = 1e8
 _IMPLAUSIBLE_MB_PER_CPU = 64 * 1024
 # A job that was swapped out has a row for each stretch, besides the row for the whole.
@@ -81,6 +83,15 @@ def read_trace(path: Path, memory_unit: str = STANDARD_MEMORY_UNIT, class_column
     return Trace(jobs, dict(skipped), header.get("maxnodes"), header.get("maxprocs"))
 
 
+def with_waits(path: Path, waits: Mapping[int, float]) -> Iterator[str]:
+    """The trace's lines with other waits, which are given by line. A job that has none gets -1."""
+    for row in read_rows(path):
+        cells = list(row.cells)
+        if cells:
+            cells[2] = f"{waits.get(row.line, -1):.6f}".rstrip("0").rstrip(".")
+        yield " ".join([*cells, ";" + row.comment.rstrip()] if row.comment else cells) + "\n"
+
+
 def show_skipped(skipped: dict[str, int]) -> str:
     causes = ", ".join(f"{count:,} with {cause.replace('_', ' ')}" for cause, count in sorted(skipped.items()))
     return causes or "none"
@@ -111,7 +122,7 @@ def _job(row: Row, memory_unit: str, class_column: int) -> TraceJob:
         user=row.name(12, "user"),
         queue=row.name(class_column, "class"),
         recorded_wait=wait if wait >= 0 else None,
-        time_limit=max(row.number(9, "time requested", _MOST_SECONDS), run_time),
+        time_limit=min(max(row.number(9, "time requested"), run_time), _LONGEST_LIMIT),
     )
 
 

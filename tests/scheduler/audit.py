@@ -3,7 +3,7 @@
 from rmbus.cluster.facts import Evicted, Granted
 from tests.scheduler.rules import Rules
 
-CAUSES = {"fair_share", "defragmentation", "priority", "yielded"}
+CAUSES = {"fair_share", "defragmentation", "priority", "yielded", "planned_start", "window"}
 
 
 def check_fact(cluster, fact):

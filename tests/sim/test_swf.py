@@ -11,7 +11,9 @@ def test_columns_and_header_are_read(write):
     path = write("t.swf", "; MaxNodes: 3", "; MaxProcs: 12", "7 50 4 600 8 5.5 1024 6 900 2048 1 31 2 -1 5 1 -1 -1")
     trace = read_trace(path)
     assert (trace.max_nodes, trace.max_procs) == (3, 12)
-    assert trace.jobs == [TraceJob(3, 0, run_time=600, cpus=8, mb_per_cpu=2, user="31", queue="5", recorded_wait=4)]
+    assert trace.jobs == [
+        TraceJob(3, 0, 600, cpus=8, mb_per_cpu=2, user="31", queue="5", recorded_wait=4, time_limit=900)
+    ]
 
 
 def test_jobs_are_sorted_and_timed_from_the_first(write, row):

@@ -116,3 +116,16 @@ def test_a_plot_without_matplotlib_names_the_extra(simulate, trace, tmp_path, mo
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert "rmbus[plot]" in simulate(trace, "--plot", tmp_path / "out.png").stderr
     assert simulate(trace).exit_code == 0
+
+
+def test_out_has_the_traces_rows_with_the_replays_waits(simulate, trace, calm, tmp_path):
+    result = simulate(trace, "--config", calm, "--out", tmp_path / "result.swf")
+    before, after = (
+        [line.split() for line in path.read_text().splitlines()] for path in (trace, tmp_path / "result.swf")
+    )
+    assert [row[2] for row in after[2:]] == ["0", "70", "-1"] and "Bounded slowdown 2.8" in words(result)
+    assert [row[:2] + row[3:] for row in after] == [row[:2] + row[3:] for row in before]
+
+
+def test_out_does_not_overwrite_the_trace(simulate, trace):
+    assert "--out names the trace itself" in simulate(trace, "--out", trace).stderr

@@ -2,6 +2,7 @@
 
 from rmbus.cluster.app_facts import RulesLoaded
 from rmbus.cluster.facts import AnswersExpired, Booked, PlanFirmed, Unbooked
+from rmbus.cluster.resources import Resources
 from rmbus.messages.reports import AgentIdentity
 from tests.support.farm import Farm
 
@@ -36,7 +37,7 @@ def _plan_ahead(farm):
     for name in ("w1", "w2"):
         record(Booked(name, farm.now + 86_400, farm.now + 90_000, {"n2": None}, by="head", reason="new disks"))
     record(Unbooked("w1"))
-    record(PlanFirmed(("main", "w")))
+    record(PlanFirmed(("main", "w"), farm.now + 60, {"n3": Resources.of(SMALL)}))
 
 
 def _meet_bad_nodes(farm):

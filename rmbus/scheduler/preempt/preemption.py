@@ -89,7 +89,7 @@ class Preemption:
     def _make_room(self, claim: Claim) -> NodeRoom | None:
         state, search, queue, taker = self._state, self._search, claim.queue, claim.taker
         may_grow = not claim.full or self._admission.within_limits(taker, queue.size)
-        if may_grow and (node := self._placement.best_node(queue, taker)):
+        if may_grow and (node := self._placement.best_node(queue, taker, self._now)):
             return node
         clearing = None
         if taker.spec.service:

@@ -33,7 +33,7 @@ class VictimSearch:
     def find(self, claim: Claim, suits: Callable[[NodeRoom], bool] | None = None) -> Clearing | None:
         """Look where the donors' processes are, cheapest first. Anyone on such a node may have to give too."""
         state, queue = self._state, claim.queue
-        until = claim.taker.needs_room_until(self._now + state.config.timing.eviction_timeout)
+        until = claim.taker.needs_room_until(self._now + state.longest_notice)
         clearings: list[Clearing] = []
         seen: set[NodeRoom] = set()
         for donor in self._donors(claim):

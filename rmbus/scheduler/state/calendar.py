@@ -34,25 +34,33 @@ class Calendar:
 
     def follow(self, allocation: Allocation, now: float, *, is_live: bool) -> None:
         """The allocation is new, has a new limit, or is gone."""
-        end, lent_until = allocation.expected_end, allocation.grant.lent_until or math.inf
-        for ranking, time in ((self.ends, end), (self.loans, lent_until)):
-            if is_live and now - LATE < time < math.inf:
-                ranking.put(allocation, (time, self._serial()))
-            else:
-                ranking.discard(allocation)
+        if is_live and now - LATE < allocation.expected_end < math.inf:
+            self.ends.put(allocation, (allocation.expected_end, self._serial()))
+        else:
+            self.ends.discard(allocation)
+        if is_live and allocation.grant.lent_until:
+            self.loans.put(allocation, (allocation.grant.lent_until, self._serial()))
+        else:
+            self.loans.discard(allocation)
 
-    def expire(self, now: float) -> None:
-        """Stop counting on the ends that have not come, and on the loans that were not recalled."""
-        for ranking in (self.ends, self.loans):
-            while ranking.keys and ranking.keys[0][0] + LATE <= now:
-                ranking.discard(allocation := ranking.members[0])
-                self.version += 1
-                if (node := self._nodes.get(allocation.node.name)) and node.steps:
-                    self.restep(node)
+    def note_overruns(self, now: float) -> None:
+        """Stop counting on the ends that have not come."""
+        while self.next_overrun <= now:
+            self.ends.discard(allocation := self.ends.members[0])
+            self.version += 1
+            if (node := self._nodes.get(allocation.node.name)) and node.steps:
+                self.restep(node)
 
     @property
-    def next_expiry(self) -> float:
-        return min((ranking.keys[0][0] + LATE for ranking in (self.ends, self.loans) if ranking.keys), default=math.inf)
+    def next_overrun(self) -> float:
+        return self.ends.keys[0][0] + LATE if self.ends.keys else math.inf
+
+    def forgive_loans(self, now: float) -> None:
+        """A borrower whose room was not needed becomes like other work, once its node has no booking."""
+        while self.loans.keys and self.loans.keys[0][0] < now:
+            self.loans.discard(allocation := self.loans.members[0])
+            if starts := [step.start for step in self._nodes[allocation.node.name].steps]:
+                self.loans.put(allocation, (max(*starts, now), self._serial()))
 
     def book(self, booking: Booking, start: float, end: float, rooms: dict[NodeRoom, Resources]) -> None:
         """Make, change or, with no rooms, cancel a booking. Only the nodes that this affects are touched."""

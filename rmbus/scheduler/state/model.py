@@ -106,6 +106,7 @@ class Plan(Booking):
 
     owner: Demand
     queue: "Queue"
+    journaled: dict[NodeRoom, Resources] | None = None  # Its `rooms`, if the journal has them.
     version: int = -1  # Of the calendar that it was worked out from.
     review_at: float = -math.inf  # It is not worked out again before then, unless it no longer holds.
 
@@ -157,6 +158,10 @@ class Queue:
         if self.whole_nodes and overage is not None and capacity.memory_mb > self.size.memory_mb + overage:
             return False
         return capacity.holds(self.size)
+
+    def fits(self, until: float = math.inf) -> bool:
+        """Whether the free room holds a batch until that time."""
+        return self.scope.might_hold(self.gain) and self.count_fits(self.batch, until) == self.batch
 
     def count_fits(self, enough: int, until: float = math.inf) -> int:
         """How many of its processes the free room holds, counting no further than `enough`."""

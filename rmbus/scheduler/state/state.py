@@ -40,6 +40,7 @@ class Stale:
     """What has changed since each step of the cycle last looked. The step that is named empties its set."""
 
     nodes: dict[NodeRoom, None] = field(default_factory=dict)  # Filling: those that have gained room.
+    steps: dict[NodeRoom, None] = field(default_factory=dict)  # Sync: where a grant came later than its promise.
     limits: dict[UserAccount, None] = field(default_factory=dict)  # Admission: those who hold or want something else.
     uneven: dict[UserAccount, None] = field(default_factory=dict)  # Evening out each user's own work.
     donors: dict[Demand, None] = field(default_factory=dict)  # Ranking those who could give room up,
@@ -107,23 +108,38 @@ class State:
         )
 
     def promise(self, demand: Demand, node: NodeRoom, size: Resources) -> Promise:
+        return self.restore(self._new_promise(demand, node, size))
+
+    def promise_batch(self, demand: Demand, nodes: Iterable[NodeRoom]) -> list[Promise]:
+        """A process on each node, which is read only once the last has its room. The accounts are charged once."""
+        promises = [self._take_room(self._new_promise(demand, node, demand.size)) for node in nodes]
+        self.charge(demand, demand.size * len(promises), len(promises))
+        return promises
+
+    def _new_promise(self, demand: Demand, node: NodeRoom, size: Resources) -> Promise:
         promise = Promise(demand, node, size, self.now + demand.duration)
+        if self.victims or not node.is_clear_for(size):  # It may have to wait for victims, here or on a peer's node.
+            promise.end += self.longest_notice
         if demand.preemptable and node.steps and not node.room_until(promise.end).holds(size):
             # A window closes its nodes to all work, so only the other bookings need to know of a loan.
             promise.lent_until = max((step.start for step in node.steps if not step.booking.is_window), default=None)
             promise.end = -math.inf if promise.lent_until else promise.end
             for step in node.steps:
                 step.booking.recall_at = min(step.booking.recall_at, step.start - demand.notice)
-        return self.restore(promise)
+        return promise
 
     def restore(self, promise: Promise) -> Promise:
+        self._take_room(promise)
+        self.charge(promise.demand, promise.size, 1)
+        return promise
+
+    def _take_room(self, promise: Promise) -> Promise:
         demand = promise.demand
         demand.promises[promise] = self.promises_on[promise.node][promise] = self.promised[demand] = None
         for step in promise.node.steps:
             if promise.end <= step.start:
                 step.change += promise.size
         promise.node.set_free(promise.node.free - promise.size)
-        self.charge(demand, promise.size, 1)
         return promise
 
     def revoke(self, promise: Promise) -> None:
@@ -146,10 +162,13 @@ class State:
         """The promise has become a grant, so its room stays taken."""
         self._forget(promise)
         self.restart_wait(promise.demand, now)
+        if promise.node.steps and promise.end != now + promise.demand.duration:
+            self.stale.steps[promise.node] = None
 
     def close_cycle(self) -> None:
         """Call this once the victims' evictions are facts."""
         self.victims.clear()
+        self.calendar.forgive_loans(self.now)
         for waiting in self.lists():
             waiting.prune()
         for pool in self.pools.values():

@@ -53,12 +53,10 @@ class Sync:
         return disturbed
 
     def follow_own_grants(self, changes: Changes) -> None:
-        """A promise that waited for its victims ends later than it was expected to."""
         state = self._state
         self._follow_ends(changes)
-        for source in changes.nodes if state.calendar.bookings else ():
-            if (node := state.nodes[source.name]).steps:
-                state.calendar.restep(node)
+        while state.stale.steps:
+            state.calendar.restep(state.stale.steps.popitem()[0])
 
     def _follow_ends(self, changes: Changes) -> None:
         live, state = self._cluster.allocations, self._state
@@ -68,7 +66,7 @@ class Sync:
     def age(self, now: float) -> None:
         """Follow the passing of time. Nothing wakes for this, as the order matters only when there is a decision."""
         state, refreshed, overdue = self._state, self._refreshed, self._state.overdue_next
-        state.calendar.expire(now)
+        state.calendar.note_overruns(now)
         for _ in range(_AGED_IN_A_CYCLE):
             if overdue.keys and overdue.keys[0][0] <= now:
                 state.make_overdue(overdue.members[0])

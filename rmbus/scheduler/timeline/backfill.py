@@ -41,7 +41,7 @@ def _latest_end(state: State, queue: Queue) -> float | None:
     starts = {start for pool in queue.scope.pools for start in pool.gaps if start >= shortest}
     latest = None
     for until in (*sorted(starts), math.inf):
-        if queue.count_fits(queue.batch, until) < queue.batch:
+        if not queue.fits(until):
             break
         latest = until
     return latest

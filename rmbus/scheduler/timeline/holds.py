@@ -1,4 +1,4 @@
-"""Holding room for large work, which would starve if small work took each gap that opened."""
+"""Holding room for large work whose start can't be planned. It would starve if small work took each gap that opened."""
 
 import heapq
 import math
@@ -41,6 +41,7 @@ class Holds:
         if demand in state.holds or len(state.holds) >= _MAX_HOLDS or not self._is_owed(queue, demand):
             return math.inf
         taken = {node for rooms in state.holds.values() for node, _ in rooms}
+        taken.update(node for plan in state.plans.values() for node in plan.rooms)
         # Staying with the same nodes is what lets them empty, unless one of them no longer can.
         for nodes in ((node for node, _ in self.lifted.get(demand, ())), _roomiest_first(queue)):
             if rooms := self._choose(queue, (node for node in nodes if node not in taken)):

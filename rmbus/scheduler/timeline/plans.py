@@ -14,6 +14,7 @@ from rmbus.cluster.facts import PlanFirmed
 from rmbus.cluster.resources import total
 from rmbus.scheduler.admission import Admission
 from rmbus.scheduler.state import ClassAccount, Demand, Plan, Queue, State
+from rmbus.scheduler.state.calendar import LATE
 from rmbus.scheduler.timeline.search import StartSearch
 
 FIRM_AFTER = 3600  # Once its work has waited so long, a plan gives way only to better priority.
@@ -37,6 +38,9 @@ class Plans:
         self._confirmed, self.review_at = {}, math.inf
         self._drop_needless()
         self._firm = {state.demands[work]: None for work in self._cluster.firm if work in state.demands}
+        for owner in self._firm:
+            if owner not in state.plans and owner.queue:
+                self._restore(Plan(owner=owner, queue=owner.queue), self._cluster.firm[owner.work])
         self._firm |= {owner: None for owner in state.plans if self._has_waited_long(owner)}
 
     def open_tier(self, tier: list[ClassAccount]) -> list[Demand]:
@@ -52,11 +56,17 @@ class Plans:
             self.lift(owner)
 
     def publish(self, record: Callable[[Fact], None]) -> None:
-        """Journal which plans are firm, so that a new master keeps to them."""
+        """Journal the plans that are firm, so that a new master keeps to them."""
         self._drop_needless()
-        firm = {owner.work: None for owner in self._state.plans if self._has_waited_long(owner)}
-        for work in [each for each in self._cluster.firm | firm if (each in firm) != (each in self._cluster.firm)]:
-            record(PlanFirmed(work.key, work in firm))
+        firm = {owner.work: plan for owner, plan in self._state.plans.items() if self._has_waited_long(owner)}
+        for work in [each for each in self._cluster.firm if each not in firm]:
+            record(PlanFirmed(work.key))
+        for work, plan in firm.items():
+            if plan.rooms is not plan.journaled:
+                plan.journaled = plan.rooms
+                fact = PlanFirmed(work.key, plan.start, {node.source.name: size for node, size in plan.rooms.items()})
+                if fact != self._cluster.firm.get(work):
+                    record(fact)
 
     def is_behind(self, queue: Queue) -> bool:
         """Whether work that is ahead of this queue has a planned start on the nodes that it wants."""
@@ -75,11 +85,22 @@ class Plans:
         if not (movable := [plan for plan in state.plans.values() if self._gives_way(plan, demand)]):
             return False
         until = min(demand.needs_room_until(state.now), *(plan.start for plan in movable))
-        if not queue.scope.might_hold(queue.gain) or queue.count_fits(queue.batch, until) < queue.batch:
+        if not queue.fits(until):
             return False
         for plan in movable:
             self.lift(plan.owner)
         return True
+
+    def start_time_of(self, demand: Demand) -> float:
+        """The time from which the demand's room has to last. That is now, unless it is just too late for its plan.
+
+        Work starts a moment after its planned time, and the plan that follows must not bar it for ending a moment late.
+        """
+        plan, now = self._state.plans.get(demand), self._state.now
+        if plan is None or not plan.start < now <= plan.start + LATE:
+            return now
+        windows = (each for each in self._state.fixed.values() if each.is_window)
+        return now if any(plan.end <= each.start < now + demand.duration for each in windows) else plan.start
 
     @contextmanager
     def lifted_for(self, demand: Demand) -> Iterator[None]:
@@ -123,18 +144,22 @@ class Plans:
             self._confirmed[demand] = contest
         return has_plan
 
+    def _restore(self, plan: Plan, fact: PlanFirmed) -> None:
+        nodes = ((self._state.nodes.get(name), size) for name, size in fact.rooms.items())
+        if rooms := {node: size for node, size in nodes if node and plan.queue.scope.admits(node)}:
+            self._state.set_plan(plan, fact.start, rooms)
+
     def _review(self, plan: Plan) -> bool:
         """Work the plan out again if anything that it rests on has changed. While it holds, it never gets later."""
         state, version = self._state, self._state.calendar.version
         if plan.version == version:
             return True
-        holds = self._holds(plan)
-        if holds and plan.review_at > state.now:
+        if plan.review_at > state.now and self._holds(plan):
             self.review_at = min(self.review_at, plan.review_at)
             return True
         search = StartSearch(state, plan.queue, plan.owner.duration, plan)
         start, rooms = search.earliest() or (math.inf, {})
-        if not holds or start <= plan.start:
+        if start <= plan.start or not self._holds(plan):
             state.set_plan(plan, start, rooms)
         plan.version, plan.review_at = version, state.now + search.effort * _PAUSE_SECONDS
         if search.effort < _SHORT_SEARCH:
@@ -157,14 +182,10 @@ class Plans:
         return version != self._state.calendar.version and again_at <= self._state.now
 
     def _gives_way(self, plan: Plan, demand: Demand) -> bool:
-        owner, own = plan.owner, self._state.plans.get(demand)
-        if owner is demand:
+        if (owner := plan.owner) is demand:
             return True
         if owner.user.account.top != demand.user.account.top:
             return False
-        # Work starts a moment after its planned time, and so ends a moment into the plan that follows it.
-        if own and own.start <= self._state.now and own.start < plan.start:
-            return True
         return owner not in self._confirmed and (owner not in self._firm or _priority(owner) > _priority(demand))
 
     def _drop_needless(self) -> None:
