@@ -11,6 +11,7 @@ import pytest
 
 from rmbus.messages import codec
 from rmbus.messages.events import State, SystemEvent
+from rmbus.messages.replies import Reply
 from tests.support.agents import real_agents
 from tests.support.processes import environment
 from tests.support.wire import job
@@ -67,7 +68,7 @@ def test_the_scrape_example(variables):
     ids=lambda text: json.loads(text)["type"],
 )
 def test_json_examples_are_valid_messages(text):
-    kinds = {"state": State, "system": SystemEvent} | {
+    kinds = {"state": State, "system": SystemEvent, "reply": Reply} | {
         name: kind for own in codec.ACCEPTED.values() for name, kind in own.items()
     }
     assert msgspec.json.decode(text, type=kinds[json.loads(text)["type"]])

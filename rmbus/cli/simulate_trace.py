@@ -72,9 +72,9 @@ def simulate_trace(file: Path, options: TraceOptions, *, as_json: bool) -> None:
         runs.append(summarize(name, outcomes, nodes))
 
     report = report_of(trace, nodes, runs)
-    (print_json if as_json else print_report)(report)
-    if options.out:
+    if options.out:  # First, since a reader that closes the pipe early ends the command.
         _save_waits(file, outcomes, options.out)
+    (print_json if as_json else print_report)(report)
     if options.plot:
         _save_plot(report, file.name, options.plot)
 

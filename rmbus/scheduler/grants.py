@@ -21,13 +21,13 @@ def publish(state: State, record: Callable[[Fact], None], new_id: Callable[[], s
     for demand in list(state.promised):
         if demand.spec.ask.gang and not _all_clear(demand):
             continue
-        whole_node = demand.whole_nodes
+        work, whole_node = demand.work.key, demand.whole_nodes
         for promise in list(demand.promises):
             node, size = promise.node, promise.size
             if node.is_clear_for(size):
                 devices = _free_devices(node.source, size) if size.gpu or size.other else None
-                place = node.source.name, size, now, devices, whole_node
-                record(Granted(new_id(), demand.work.key, *place, promise.backfilled, promise.lent_until))
+                name, backfilled, lent_until = node.source.name, promise.backfilled, promise.lent_until
+                record(Granted(new_id(), work, name, size, now, devices, whole_node, backfilled, lent_until))
                 state.fulfil(promise, now)
 
 

@@ -4,7 +4,7 @@ import math
 from itertools import islice
 
 from rmbus.scheduler.admission import Admission
-from rmbus.scheduler.state import Demand, NodeRoom, Queue, State
+from rmbus.scheduler.state import Demand, NodeRoom, Promise, Queue, State
 
 _QUICK_LOOKS = 32
 
@@ -19,22 +19,33 @@ class Placement:
 
     def place(self, queue: Queue, demand: Demand, start: float, *, backfilled: bool = False) -> bool:
         """Promise the demand its next batch if free room holds all of it."""
-        state, is_gang = self._state, queue.batch > 1
-        if is_gang and not queue.fits(demand.needs_room_until(start)):
-            return False
-        nodes = islice(iter(lambda: self.best_node(queue, demand, start), None), queue.batch)
-        if is_gang and not queue.whole_nodes:
-            promises = state.promise_batch(demand, nodes)
+        state = self._state
+        if queue.batch > 1:
+            promises = self._place_gang(queue, demand, start)
         else:
-            promises = [state.promise(demand, node, queue.size_on(node)) for node in nodes]
-        if len(promises) < queue.batch:
-            for promise in promises:
-                state.revoke(promise)
+            node = self.best_node(queue, demand, start)
+            promises = [state.promise(demand, node, queue.size_on(node))] if node else []
+        if not promises:
             return False
         for promise in promises if backfilled else ():
             promise.backfilled = True
         state.note_decision()
         return True
+
+    def _place_gang(self, queue: Queue, demand: Demand, start: float) -> list[Promise]:
+        state = self._state
+        if not queue.fits(demand.needs_room_until(start)):
+            return []
+        nodes = islice(iter(lambda: self.best_node(queue, demand, start), None), queue.batch)
+        if queue.whole_nodes:
+            promises = [state.promise(demand, node, node.spec.capacity) for node in nodes]
+        else:
+            promises = state.promise_batch(demand, nodes)
+        if len(promises) == queue.batch:
+            return promises
+        for promise in promises:
+            state.revoke(promise)
+        return []
 
     def best_node(self, queue: Queue, demand: Demand, start: float) -> NodeRoom | None:
         """Preemptable work borrows booked room only if there is no other."""

@@ -37,6 +37,13 @@ class FreeRoomIndex(Generic[Place]):
         if not places:
             del self._places[room], self.sizes[bisect_left(self.sizes, room)]
 
+    def best_fit(self, size: Resources) -> Place | None:
+        """The first of `fitting`. Nearly always that is in the smallest room that sorts after `size`."""
+        sizes, first = self.sizes, bisect_left(self.sizes, size)
+        if first < len(sizes) and not size.other and (room := sizes[first]).gpu == size.gpu and room.holds(size):
+            return next(iter(self._places[room]))
+        return next(self.fitting(size), None)
+
     def fitting(self, size: Resources) -> Iterator[Place]:
         """Places whose room holds `size`: smallest first, but those where it would strand GPUs last."""
         wasteful = []

@@ -65,6 +65,7 @@ class Demand(Account):
     work: Work
     spec: WorkSpec
     user: UserAccount
+    account: ClassAccount
     size: Resources  # Of one process, rounded up to the quantum.
     scope: Scope
     preemptable: bool
@@ -85,7 +86,7 @@ class Demand(Account):
         """Preemptable work can borrow booked room, if it would get to run for a while before its eviction."""
         if not self.preemptable:
             return now + self.duration
-        return now + min(self.duration, 2 * self.notice + self.user.account.rules.min_run_time)
+        return now + min(self.duration, 2 * self.notice + self.account.rules.min_run_time)
 
 
 @dataclass(slots=True, eq=False)
@@ -143,7 +144,7 @@ class Queue:
 
     @staticmethod
     def like(demand: Demand, batch: int) -> "Queue":
-        size, account = demand.size, demand.user.account
+        size, account = demand.size, demand.account
         return Queue(account, size, batch, size * batch, demand.scope, demand.whole_nodes, demand.preemptable)
 
     def demands(self) -> list[Demand]:

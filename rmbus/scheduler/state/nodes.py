@@ -69,8 +69,7 @@ class NodeRoom:
 
     def set_free(self, free: Resources) -> None:
         """Also lists the node in its pool's indexes, under the room that it has for ever and until each booking."""
-        if free is not self.free:
-            self.pool.free += free.floored() - self.free.floored()
+        self.pool.uncounted.setdefault(self, self.free)
         self.free, self.services, listed = free, None, self._listed
         while listed:
             index, room = listed.pop()
@@ -108,11 +107,20 @@ class PoolRoom:
     top: str
     depth: int  # How many pools are above it.
     nodes: dict[str, NodeRoom] = field(default_factory=dict)
-    free: Resources = NOTHING  # The sum of its nodes' free room, with no node's below zero.
+    uncounted: dict[NodeRoom, Resources] = field(default_factory=dict)  # Changed nodes, as `_free` last counted them.
+    _free: Resources = NOTHING
     ready: Indexes = field(default_factory=_plain_and_scarce)
     soon: Indexes = field(default_factory=_plain_and_scarce)  # With the room that victims have yet to leave.
     # Room that is idle for a booking, by the booking's start. Only work that ends by then may use it.
     gaps: defaultdict[float, Indexes] = field(default_factory=lambda: defaultdict(_plain_and_scarce))
+
+    @property
+    def free(self) -> Resources:
+        """The sum of its nodes' free room, with no node's below zero. It is read far less often than it changes."""
+        while self.uncounted:
+            node, counted = self.uncounted.popitem()
+            self._free += node.free.floored() - counted.floored()
+        return self._free
 
     def prune_gaps(self) -> None:
         for start in [start for start, (plain, scarce) in self.gaps.items() if not (plain.sizes or scarce.sizes)]:
@@ -191,7 +199,7 @@ class Scope:
         if self.constraints or until < math.inf:
             return next(self.fitting(size, until), None)
         for index in self._all:  # The same, but every placement comes this way, and it is faster.
-            for node in index.fitting(size) if index.sizes else ():
+            if index.sizes and (node := index.best_fit(size)):
                 return node
         return None
 

@@ -27,12 +27,13 @@ class Ranking(Generic[Member]):
     def put(self, member: Member, key: Key) -> None:
         keys = self.keys
         old = self._key_of.get(member)
-        if old is not None:
-            if old == key:
-                return
-            place = 0 if old is keys[0] else bisect_left(keys, old)
-            del keys[place], self.members[place]
         self._key_of[member] = key
+        if old is not None:
+            place = 0 if old is keys[0] else bisect_left(keys, old)
+            if len(keys) == 1 or old == key:
+                keys[place] = key
+                return
+            del keys[place], self.members[place]
         place = bisect_left(keys, key)
         keys.insert(place, key)
         self.members.insert(place, member)

@@ -96,6 +96,7 @@ class State:
             work=work,
             spec=spec,
             user=user,
+            account=account,
             size=spec.ask.size.rounded_up(self.config.pools[account.rules.pool].quantum_mb),
             scope=self._scope_of(account, spec.ask.constraints),
             standing=spec.rank - (spec.priority << 32),
@@ -108,7 +109,9 @@ class State:
         )
 
     def promise(self, demand: Demand, node: NodeRoom, size: Resources) -> Promise:
-        return self.restore(self._new_promise(demand, node, size))
+        promise = self._take_room(self._new_promise(demand, node, size))
+        self.charge(demand, size, 1)
+        return promise
 
     def promise_batch(self, demand: Demand, nodes: Iterable[NodeRoom]) -> list[Promise]:
         """A process on each node, which is read only once the last has its room. The accounts are charged once."""
@@ -118,9 +121,9 @@ class State:
 
     def _new_promise(self, demand: Demand, node: NodeRoom, size: Resources) -> Promise:
         promise = Promise(demand, node, size, self.now + demand.duration)
-        if self.victims or not node.is_clear_for(size):  # It may have to wait for victims, here or on a peer's node.
-            promise.end += self.longest_notice
-        if demand.preemptable and node.steps and not node.room_until(promise.end).holds(size):
+        if promise.end < math.inf and (self.victims or not node.is_clear_for(size)):
+            promise.end += self.longest_notice  # It may have to wait for victims, here or on a peer's node.
+        if node.steps and demand.preemptable and not node.room_until(promise.end).holds(size):
             # A window closes its nodes to all work, so only the other bookings need to know of a loan.
             promise.lent_until = max((step.start for step in node.steps if not step.booking.is_window), default=None)
             promise.end = -math.inf if promise.lent_until else promise.end
@@ -128,18 +131,17 @@ class State:
                 step.booking.recall_at = min(step.booking.recall_at, step.start - demand.notice)
         return promise
 
-    def restore(self, promise: Promise) -> Promise:
+    def restore(self, promise: Promise) -> None:
         self._take_room(promise)
         self.charge(promise.demand, promise.size, 1)
-        return promise
 
     def _take_room(self, promise: Promise) -> Promise:
-        demand = promise.demand
-        demand.promises[promise] = self.promises_on[promise.node][promise] = self.promised[demand] = None
-        for step in promise.node.steps:
+        demand, node = promise.demand, promise.node
+        demand.promises[promise] = self.promises_on[node][promise] = self.promised[demand] = None
+        for step in node.steps:
             if promise.end <= step.start:
                 step.change += promise.size
-        promise.node.set_free(promise.node.free - promise.size)
+        node.set_free(node.free - promise.size)
         return promise
 
     def revoke(self, promise: Promise) -> None:
@@ -161,7 +163,7 @@ class State:
     def fulfil(self, promise: Promise, now: float) -> None:
         """The promise has become a grant, so its room stays taken."""
         self._forget(promise)
-        self.restart_wait(promise.demand, now)
+        promise.demand.waiting_since = now
         if promise.node.steps and promise.end != now + promise.demand.duration:
             self.stale.steps[promise.node] = None
 
@@ -216,7 +218,7 @@ class State:
 
     def charge(self, demand: Demand, more: Resources, count: int) -> None:
         user, share, stale = demand.user, demand.measure.share, self.stale
-        for each in (demand, user, user.account):
+        for each in (demand, user, demand.account):
             each.held = held = each.held + more
             each.count += count
             each.share = share(held) * each.factor
@@ -294,8 +296,7 @@ class State:
         return [each for account in (self.waiting if accounts is None else accounts) for each in self.waiting[account]]
 
     def list_of(self, work: Demand | Queue) -> WaitingList:
-        account = work.account if isinstance(work, Queue) else work.user.account
-        return self.waiting[account][0 if work.preemptable else -1]
+        return self.waiting[work.account][0 if work.preemptable else -1]
 
     def queues(self) -> Iterator[Queue]:
         return (queue for waiting in self.lists() for queue in waiting.queues.values())
