@@ -42,6 +42,7 @@ _SECTIONS = {
         "doctor": ("doctor", "Check the broker and the cluster, and say what to mend."),
         "simulate": ("simulate", "Run scenarios or a trace through the scheduler."),
         "drop-orchestrator": ("administer", "Free all of an orchestrator's work."),
+        "reset-usage": ("administer", "Let a user's jobs be ordered like a newcomer's."),
         "switch-head": ("administer", "Hand over to a backup head."),
         "backup": ("backups", "Save the cluster's state to a file."),
         "restore": ("backups", "Put a backup back."),

@@ -82,6 +82,15 @@ async def drop_orchestrator(client: Client, name: str, as_json: bool) -> None:
     _conclude(await client.drop_orchestrator(name), as_json)
 
 
+@click.command("reset-usage")
+@click.argument("user")
+@click.option("--class", "class_name", help="Only in this class. Default: in all.")
+@with_client
+async def reset_usage(client: Client, user: str, class_name: str | None, as_json: bool) -> None:
+    """Forget what USER has held lately, so that their jobs are ordered like a newcomer's. The history is kept."""
+    _conclude(await client.reset_usage(user, class_name), as_json)
+
+
 @click.command("switch-head")
 @click.argument("to", required=False)
 @with_client

@@ -16,6 +16,7 @@ from rmbus.messages.orders import FEATURES
 from rmbus.messages.replies import HeadsReply, LoadReply, NodeOccupancy
 
 _SIZES_SHOWN = 3
+_LEAST_USAGE_SHOWN = 0.00005  # Less would read as 0.00%.
 
 
 @click.command()
@@ -58,7 +59,7 @@ async def heads(client: Client, as_json: bool) -> None:
 @click.command()
 @with_client
 async def load(client: Client, as_json: bool) -> None:
-    """Show what each class and user wants, holds and is entitled to, and each pool's free room."""
+    """Show what each class and user wants, holds and is entitled to, users' usage, and each pool's free room."""
     reply = await client.load()
     if as_json:
         print_json(reply)
@@ -73,11 +74,13 @@ def print_classes(reply: LoadReply) -> None:
     for each in reply.classes:
         weight = f", weight {each.weight}" if each.policy == "fair_share" else ""
         policy = f"{each.policy}, priority {each.priority}{weight}"
-        rows.append((each.name, policy, *map(show_amounts, (each.wanted, each.held, each.entitled))))
+        rows.append((each.name, policy, *map(show_amounts, (each.wanted, each.held, each.entitled)), ""))
         rows += [
-            (f"  {user.name}", "", *map(show_amounts, (user.wanted, user.held, user.entitled))) for user in each.users
+            (f"  {user.name}", "", *map(show_amounts, (user.wanted, user.held, user.entitled)), f"{user.usage:.2%}")
+            for user in each.users
+            if any(user.wanted.values()) or any(user.held.values()) or user.usage >= _LEAST_USAGE_SHOWN
         ]
-    print_table(["Class and user", "Policy", "Wanted", "Held", "Entitled"], rows)
+    print_table(["Class and user", "Policy", "Wanted", "Held", "Entitled", "Usage"], rows)
 
 
 def print_pools(reply: LoadReply) -> None:

@@ -67,11 +67,22 @@ class Client:
     async def drop_orchestrator(self, name: str) -> replies.DropReply:
         return await self.request(requests.DropOrchestrator(name), replies.DropReply)
 
+    async def reset_usage(self, user: str, class_name: str | None = None) -> Reply:
+        """Forget what the user has held in that class, or else in all."""
+        reply = await self.request(requests.ResetUsage(user, class_name), Reply)
+        if not reply.ok:
+            raise RequestFailed(reply)
+        return reply
+
     async def switch_head(self, to: str | None = None) -> replies.SwitchReply:
         return await self.request(requests.SwitchHead(to), replies.SwitchReply)
 
     async def load(self) -> replies.LoadReply:
         return await self.request(requests.QueryLoad(), replies.LoadReply)
+
+    async def timeline(self, limit: int = requests.MAX_PAGE) -> replies.TimelineReply:
+        """The planned starts, and the first `limit` expected ends."""
+        return await self.request(requests.QueryTimeline(limit), replies.TimelineReply)
 
     async def heads(self) -> replies.HeadsReply:
         return await self.request(requests.QueryHeads(), replies.HeadsReply)
@@ -94,10 +105,13 @@ class Client:
             if (after := page.next) is None:
                 return found
 
-    async def explain(self, work: str | WorkReport, owner: str | None = None) -> replies.ExplainReply:
-        """Give an id, or work that has not been submitted."""
-        query = requests.Explain(work, owner) if isinstance(work, str) else requests.Explain(work=work)
-        return await self.request(query, replies.ExplainReply)
+    async def explain(
+        self, work: str | WorkReport, owner: str | None = None, *, as_job: bool = False, grace: float = 120
+    ) -> replies.ExplainReply:
+        """Give an id, or work that has not been submitted. `as_job` takes that for a submitted job with this grace."""
+        if isinstance(work, str):
+            return await self.request(requests.Explain(work, owner), replies.ExplainReply)
+        return await self.request(requests.Explain(work=work, as_job=as_job, grace=grace), replies.ExplainReply)
 
     async def events(self, *, history: bool = False) -> AsyncIterator[SystemEvent]:
         """System events from now on, or from the oldest that is retained."""

@@ -36,6 +36,10 @@ class Usages:
         """Each user who has a usage, with its class."""
         return iter(self._all)
 
+    def latest_idle(self) -> Iterator[tuple[str, str]]:
+        """The users who now hold nothing in a class, starting with the last to have held something."""
+        return reversed(self._idle)
+
     def of(self, user: str, class_name: str, now: float) -> Averages:
         usage = self._all.get((user, class_name))
         return usage.at(now, self.half_life) if usage else {}

@@ -65,6 +65,8 @@ def obey(recorder: Recorder, host: Host, command: requests.Command, sender: str,
             return reconfigure(recorder, text, dry_run=command.dry_run)
         case requests.DropOrchestrator():
             return _drop_orchestrator(recorder, command.name, now)
+        case requests.ResetUsage():
+            return _reset_usage(recorder, command, now)
         case requests.SwitchHead():
             master = host.begin_switch(command.to)
             return SwitchReply(ok=True, message=f"handed over to {master}", master=master)
@@ -81,3 +83,20 @@ def _drop_orchestrator(recorder: Recorder, name: str, now: float) -> DropReply:
     recorder.record(facts.OrchestratorDropped(name))
     del recorder.readings.contacts[name]
     return DropReply(ok=True, message=f"dropped {name} (work freed: {len(freed)})", freed=list(freed))
+
+
+def _reset_usage(recorder: Recorder, command: requests.ResetUsage, now: float) -> Reply:
+    user, only, usages, classes = (
+        command.user,
+        command.class_name,
+        recorder.cluster.usages,
+        recorder.cluster.config.classes,
+    )
+    if only and only not in classes:
+        raise Refused("not_found", f"there is no class {only!r}; {suggestion(only, classes)}")
+    used = [name for name in ([only] if only else classes) if usages.of(user, name, now)]
+    if not used:
+        raise Refused("not_found", f"user {user!r} has no usage in {f'class {only}' if only else 'any class'}")
+    for name in used:
+        recorder.record(facts.UsageNoted(user, name, now))
+    return Reply(ok=True, message=f"reset the usage of {user} in {', '.join(used)}")

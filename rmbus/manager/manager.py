@@ -177,6 +177,8 @@ class Manager:
                 return self._command(command, sender, request_id, now)
             case requests.QueryLoad():
                 return queries.load(self.cluster, self.scheduler, now)
+            case requests.QueryTimeline(limit=limit):
+                return self.scheduler.timeline(limit, now)
             case requests.QueryOccupancy() as query:
                 return queries.occupancy(recorder, query)
             case requests.Explain() as explain:

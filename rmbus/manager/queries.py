@@ -1,5 +1,7 @@
 """Questions about the cluster. They change nothing."""
 
+from msgspec.structs import replace
+
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.model import Allocation, Node, Work
 from rmbus.config.errors import suggestion
@@ -61,6 +63,8 @@ def explanation(cluster: Cluster, scheduler: Scheduler, request: Explain, now: f
         return scheduler.explain(work, now)
     try:
         spec = SpecReader(cluster.config).read(request.work, None)
+        if request.as_job:
+            spec = replace(spec, preemptable=False, grace=request.grace)
     except WorkRefused as refusal:
         spec = refused_spec(refusal.reason, request.work)
     return scheduler.explain(Work(("", request.work.id), spec, cluster.arrivals + 1), now)

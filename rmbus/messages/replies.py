@@ -78,10 +78,13 @@ class SwitchReply(Reply, tag="switch_reply"):
 
 
 class UserLoad(Body):
+    """`usage` is the part of the pool that the user has held lately. It keeps them listed after their work ends."""
+
     name: str
     wanted: Amounts
     held: Amounts
     entitled: Amounts
+    usage: float = 0
 
 
 class ClassLoad(Body):
@@ -164,6 +167,40 @@ class OccupancyReply(Reply, tag="occupancy_reply"):
     next: str | None = None
 
 
+class PlannedStart(Body):
+    """`resources` is the sum over its nodes. Work with no time limit has no `end`."""
+
+    owner: str
+    id: str
+    user: str
+    class_name: str = field(name="class")
+    start: datetime
+    end: datetime | None
+    nodes: list[str]
+    resources: Amounts
+    firm: bool
+
+
+class ExpectedEnd(Body):
+    """When an allocation will have used up its time limit and its grace."""
+
+    id: str
+    owner: str
+    work: str
+    user: str
+    node: str
+    resources: Amounts
+    end: datetime
+
+
+class TimelineReply(Reply, tag="timeline_reply"):
+    """Both lists are in order of time. `later_ends` counts the ends that are left out."""
+
+    plans: list[PlannedStart]
+    ends: list[ExpectedEnd]
+    later_ends: int
+
+
 class HeadStatus(Body):
     """`lag` counts the journal records that the head had yet to read when it last spoke."""
 
@@ -242,6 +279,7 @@ AdminReply = (
     | SwitchReply
     | LoadReply
     | OccupancyReply
+    | TimelineReply
     | HeadsReply
     | StateReply
     | ExplainReply

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from rmbus.messages.fields import Message, Name, NodeName, NodeRanges, NodeStatus, Text
 from rmbus.messages.reports import WorkReport
@@ -55,6 +55,13 @@ class DropOrchestrator(Command, tag="drop_orchestrator"):
     name: Name
 
 
+class ResetUsage(Command, tag="reset_usage"):
+    """Forget what a user has held in one class, or else in all. The history keeps its records."""
+
+    user: Name
+    class_name: Name | None = field(name="class", default=None)
+
+
 class SwitchHead(Command, tag="switch_head"):
     """Hand the master's role to a backup."""
 
@@ -76,6 +83,12 @@ class QueryOccupancy(Query, tag="query_occupancy"):
     limit: Annotated[int, Meta(ge=1, le=MAX_PAGE)] = MAX_PAGE
 
 
+class QueryTimeline(Query, tag="query_timeline"):
+    """The planned starts with their nodes, and the first `limit` expected ends."""
+
+    limit: Annotated[int, Meta(ge=0, le=5 * MAX_PAGE)] = MAX_PAGE
+
+
 class QueryHeads(Query, tag="query_heads"):
     """The master and its backups."""
 
@@ -86,12 +99,17 @@ class QueryState(Query, tag="query_state"):
     fresh: bool = False
 
 
-class Explain(Query, tag="explain"):
-    """Why the work with this `id` has what it has, or how `work` would fare if it were submitted."""
+class Explain(Query, tag="explain", omit_defaults=True):
+    """Why the work with this `id` has what it has, or how `work` would fare if it were submitted.
+
+    With `as_job`, `work` stands for a submitted job: it is not preemptable, and may take `grace` seconds to end.
+    """
 
     id: Name | None = None
     owner: Name | None = None
     work: WorkReport | None = None
+    as_job: bool = False
+    grace: Annotated[float, Meta(ge=0, le=86_400)] = 120
 
     def __post_init__(self) -> None:
         if (self.id is None) == (self.work is None):

@@ -8,7 +8,7 @@ from rmbus.cluster.facts import WorkSpec
 from rmbus.cluster.model import Work
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import Amounts
-from rmbus.messages.replies import ClassLoad, ExplainReply, PoolLoad
+from rmbus.messages.replies import ClassLoad, ExplainReply, PoolLoad, TimelineReply
 from rmbus.scheduler.admission import Admission, bar_to_entry, target_of
 from rmbus.scheduler.cycle import Cycle
 from rmbus.scheduler.filling import Filling
@@ -17,7 +17,7 @@ from rmbus.scheduler.order import ByShare, ByUsage
 from rmbus.scheduler.placement import Placement
 from rmbus.scheduler.preempt.pacing import Pacing
 from rmbus.scheduler.preempt.preemption import Preemption
-from rmbus.scheduler.report import explain, load
+from rmbus.scheduler.report import agenda, explain, load
 from rmbus.scheduler.report.reasons import STARTING_UP, Reasons
 from rmbus.scheduler.state import State
 from rmbus.scheduler.state.sync import Sync
@@ -79,7 +79,11 @@ class Scheduler:
         )
 
     def load(self, now: float) -> tuple[list[ClassLoad], list[PoolLoad]]:
-        return load.class_loads(self._catch_up(now), self._admission), load.pool_loads(self._state)
+        state = self._catch_up(now)
+        return load.class_loads(state, self._admission, self._cluster.usages), load.pool_loads(state)
+
+    def timeline(self, most_ends: int, now: float) -> TimelineReply:
+        return agenda.timeline(self._cluster, self._catch_up(now), most_ends)
 
     def headroom(self, spec: WorkSpec) -> Amounts:
         return load.headroom(self._state, self._admission, spec)

@@ -104,6 +104,12 @@ class Requests:
     def switch_head(self):
         return {"to": "h2"}
 
+    def reset_usage(self):
+        return {"user": self._any(["alice", "bob"])}
+
+    def query_timeline(self):
+        return self._some({"limit": 1})
+
     def query_load(self):
         return {}
 

@@ -3,7 +3,7 @@
 import pytest
 
 from rmbus.messages.replies import FreeRoom, Holder, Rejection
-from rmbus.messages.requests import VaryOff
+from rmbus.messages.requests import QueryTimeline, ResetUsage, VaryOff
 from tests.scheduler.rig import GB, Rig, job
 
 BATCH = "classes.batch.preemptable = false\n"
@@ -106,3 +106,25 @@ def test_load_gives_each_pools_free_room_by_size():
         "default": [FreeRoom(memory(8), 2), FreeRoom(memory(1), 1)],
         "own": [FreeRoom(memory(2), 1)],
     }
+
+
+def test_load_keeps_a_users_usage_after_their_work_until_an_admin_resets_it():
+    rig = Rig(BATCH + 'scheduler.usage_half_life = "1h"', n1=8)
+    rig.run(job("ann", 4))
+    rig.wait(3600)
+    rig.finish("ann")
+    assert [(each.name, round(each.usage, 3)) for each in rig.load().classes[0].users] == [("ann", 0.25)]
+    assert [rig.send(each).error for each in (ResetUsage("bob"), ResetUsage("ann", "other"))] == ["not_found"] * 2
+    assert rig.send(ResetUsage("ann")).ok
+    rig.fail_over()
+    assert rig.load().classes[0].users == []
+
+
+def test_the_timeline_has_planned_starts_and_expected_ends():
+    rig = Rig(BATCH, n1=4, n2=4)
+    rig.run(job("a", 1, 4, time_limit=100), job("b", 1, 4, time_limit=200))
+    rig.run(job("wide", 2, 4, gang=True, time_limit=50))
+    reply = rig.send(QueryTimeline(limit=1))
+    (plan,) = reply.plans
+    assert (plan.id, plan.nodes, plan.start.timestamp(), plan.end.timestamp()) == ("wide", ["n1", "n2"], 201, 251)
+    assert ([(each.work, each.end.timestamp()) for each in reply.ends], reply.later_ends) == ([("a", 101)], 1)

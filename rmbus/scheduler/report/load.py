@@ -1,10 +1,12 @@
 """The answer to `query_load`, and the headroom that an application master is told of."""
 
 from collections import Counter
+from itertools import chain, islice
 
 from rmbus.cluster.facts import WorkSpec
 from rmbus.cluster.model import Work
 from rmbus.cluster.resources import NOTHING, Resources, total
+from rmbus.cluster.usage import Usages
 from rmbus.messages.fields import Amounts
 from rmbus.messages.replies import ClassLoad, FreeRoom, PoolLoad, UserLoad
 from rmbus.scheduler.admission import Admission
@@ -12,11 +14,24 @@ from rmbus.scheduler.report.entitlement import Entitlements
 from rmbus.scheduler.state import ClassAccount, State, UserAccount
 
 _SIZES_LISTED = 100
+_PAST_USERS_LISTED = 2000
 
 
-def class_loads(state: State, admission: Admission) -> list[ClassLoad]:
-    entitlements = Entitlements(state, admission)
-    return [_class_load(account, entitlements) for account in state.accounts.values()]
+def class_loads(state: State, admission: Admission, usages: Usages) -> list[ClassLoad]:
+    entitlements, usage = Entitlements(state, admission), user_usages(state, usages, state.now)
+    return [_class_load(account, entitlements, usage[name]) for name, account in state.accounts.items()]
+
+
+def user_usages(state: State, usages: Usages, now: float) -> dict[str, dict[str, float]]:
+    """By class, the usage of each user who has live work there, and of the latest who had some."""
+    live = ((user, name) for name, account in state.accounts.items() for user in account.users)
+    found: dict[str, dict[str, float]] = {name: {} for name in state.accounts}
+    for user, name in chain(live, islice(usages.latest_idle(), _PAST_USERS_LISTED)):
+        if account := state.accounts.get(name):
+            usage = account.measure.fraction(usages.of(user, name, now))
+            if usage or user in account.users:
+                found[name][user] = usage
+    return found
 
 
 def pool_loads(state: State) -> list[PoolLoad]:
@@ -52,9 +67,17 @@ def headroom(state: State, admission: Admission, spec: WorkSpec) -> Amounts:
     return room
 
 
-def _class_load(account: ClassAccount, entitlements: Entitlements) -> ClassLoad:
+def _class_load(account: ClassAccount, entitlements: Entitlements, usage: dict[str, float]) -> ClassLoad:
     rules, entitled = account.rules, entitlements.users(account)
     figures = {user: (_wanted(user), _held(user)) for _, user in sorted(account.users.items())}
+    users = [
+        UserLoad(user.name, wanted.amounts(), held.amounts(), entitled[user].amounts(), usage[user.name])
+        for user, (wanted, held) in figures.items()
+    ]
+    nothing = NOTHING.amounts()
+    users += [
+        UserLoad(name, nothing, nothing, nothing, usage[name]) for name in sorted(usage.keys() - account.users.keys())
+    ]
     return ClassLoad(
         name=rules.name,
         policy=rules.policy,
@@ -64,10 +87,7 @@ def _class_load(account: ClassAccount, entitlements: Entitlements) -> ClassLoad:
         wanted=total(wanted for wanted, _ in figures.values()).amounts(),
         held=total(held for _, held in figures.values()).amounts(),
         entitled=entitlements.classes.get(account, NOTHING).amounts(),
-        users=[
-            UserLoad(user.name, wanted.amounts(), held.amounts(), entitled[user].amounts())
-            for user, (wanted, held) in figures.items()
-        ],
+        users=users,
     )
 
 

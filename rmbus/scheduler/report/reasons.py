@@ -1,18 +1,16 @@
 """Why work has less than it wants."""
 
-import math
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from weakref import WeakKeyDictionary
 
 from rmbus.cluster.model import Work
 from rmbus.config.ranges import some_of
 from rmbus.messages.events import Reason
 from rmbus.scheduler.admission import Admission
+from rmbus.scheduler.report.agenda import moment_by
 from rmbus.scheduler.state import ClassAccount, Demand, Queue, State, WaitingList
 
 STARTING_UP = Reason("starting_up", "The cluster is new, and is waiting for its nodes to report.")
-_LAST_TIME = 2**37  # Limits can add up to more than a date can say.
 _WAITS_FOR = {
     "priority": "work of a better priority, which holds it all, to end",
     "fair_share": "running work to end, as nobody who can be preempted holds enough more to give room up",
@@ -78,7 +76,7 @@ class Reasons:
                 "awaiting_eviction", f"Room for {count} more is held for it until evicted processes have left."
             )
         if plan := self._state.plans.get(demand):
-            start = datetime.fromtimestamp(math.ceil(min(plan.start, _LAST_TIME)), UTC)
+            start = moment_by(plan.start)
             nodes = some_of(sorted(node.source.name for node in plan.rooms), 3)
             return Reason("planned", f"It is next on {nodes}, once the work there has ended.", start)
         if rooms := self._state.holds.get(demand):

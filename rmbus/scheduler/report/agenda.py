@@ -1,0 +1,54 @@
+"""The answer to `query_timeline`: planned starts and expected ends."""
+
+import math
+from datetime import datetime
+from itertools import islice
+
+from rmbus.cluster.cluster import Cluster
+from rmbus.cluster.resources import total
+from rmbus.messages.fields import moment
+from rmbus.messages.replies import ExpectedEnd, PlannedStart, TimelineReply
+from rmbus.scheduler.state import Plan, State
+
+_LAST_TIME = 2**37  # Limits can add up to more than a date can say.
+
+
+def moment_by(time: float) -> datetime:
+    """Rounded up to the second, so that what is promised for that time is not late."""
+    return moment(math.ceil(min(time, _LAST_TIME)))
+
+
+def timeline(cluster: Cluster, state: State, most_ends: int) -> TimelineReply:
+    plans = [_planned_start(plan, plan.owner.work in cluster.firm) for plan in state.plans.values() if plan.rooms]
+    ends = [
+        ExpectedEnd(
+            each.grant.id,
+            *each.work.key,
+            each.work.spec.user,
+            each.node.name,
+            each.grant.size.amounts(),
+            moment_by(end),
+        )
+        for (end, _), each in islice(state.calendar.ends, most_ends)
+    ]
+    return TimelineReply(
+        ok=True,
+        message=f"planned starts: {len(plans)}, expected ends: {len(ends)}",
+        plans=sorted(plans, key=lambda each: each.start),
+        ends=ends,
+        later_ends=len(state.calendar.ends.keys) - len(ends),
+    )
+
+
+def _planned_start(plan: Plan, is_firm: bool) -> PlannedStart:
+    work = plan.owner.work
+    return PlannedStart(
+        *work.key,
+        user=work.spec.user,
+        class_name=work.spec.class_name,
+        start=moment_by(plan.start),
+        end=moment_by(plan.end) if plan.end < math.inf else None,
+        nodes=sorted(node.source.name for node in plan.rooms),
+        resources=total(plan.rooms.values()).amounts(),
+        firm=is_firm,
+    )
