@@ -3,12 +3,13 @@
 import click
 
 from rmbus.cli.calling import with_client
-from rmbus.cli.options import amounts, labels
+from rmbus.cli.estimates import full_estimate
+from rmbus.cli.options import amounts, duration, labels
 from rmbus.cli.output import print_json, print_table, say
 from rmbus.client.client import Client
 from rmbus.config.units import show_amounts
 from rmbus.messages.fields import Amounts
-from rmbus.messages.replies import ExplainReply, Rejection
+from rmbus.messages.replies import ExplainReply, OrderKey, Rejection
 from rmbus.messages.reports import WorkReport
 
 
@@ -25,6 +26,11 @@ from rmbus.messages.reports import WorkReport
 @click.option(
     "--label", "labels", metavar="KEY=VALUE", multiple=True, callback=labels, help="A label that the new work needs."
 )
+@click.option("--time-limit", metavar="DURATION", callback=duration, help="The new work's time limit.")
+@click.option(
+    "--job", "as_job", is_flag=True, help="It would be submitted, so not preemptable. --time-limit implies this."
+)
+@click.option("--grace", metavar="DURATION", callback=duration, help="The new job's grace. Default: 120s.")
 @with_client
 async def explain(
     client: Client,
@@ -36,19 +42,30 @@ async def explain(
     class_name: str | None,
     gang: bool,
     labels: dict[str, str],
+    time_limit: float | None,
+    as_job: bool,
+    grace: float | None,
     as_json: bool,
 ) -> None:
-    """Say why work has what it has, or, with --resources, whether new work would fit."""
-    if work_id and not (resources or processes or user or class_name or gang or labels):
+    """Say why work has what it has and when it should start, or, with --resources, how new work would fare."""
+    as_job = as_job or time_limit is not None or grace is not None
+    if work_id and not (as_job or resources or processes or user or class_name or gang or labels):
         reply = await client.explain(work_id, owner)
     elif resources and not (work_id or owner):
         try:
             work = WorkReport(
-                "new", user or client.brokers.user, resources, processes or 1, class_name, gang=gang, labels=labels
+                "new",
+                user or client.brokers.user,
+                resources,
+                processes or 1,
+                class_name,
+                gang=gang,
+                labels=labels,
+                time_limit=time_limit,
             )
         except ValueError as error:
             raise click.UsageError(str(error)) from None
-        reply = await client.explain(work)
+        reply = await client.explain(work, as_job=as_job, grace=120 if grace is None else grace)
     else:
         raise click.UsageError("Give either the ID of work, or --resources and the other options for new work.")
     if as_json:
@@ -61,18 +78,38 @@ def _show(reply: ExplainReply) -> None:
     name = f"{reply.owner}/{reply.id} is {reply.status}" if reply.owner else "New work"
     say(f"{name}: user {reply.user}, class {reply.class_name}, {show_amounts(reply.resources)} a process.")
     say(reply.message)
+    if reply.estimate:
+        say(f"Start: {full_estimate(reply.estimate)}")
+    if limit := reply.limit_to_start_now:
+        say(f"With --time-limit {_clock(limit)} or less it would start now, in room that is idle until it is needed.")
     if reply.position:
         say(f"Place in line: {reply.position}" + (f", behind {', '.join(reply.ahead)}" if reply.ahead else ""))
+    if reply.key:
+        say("")
+        say("The least key goes first. Key = (usage + 0.001) x factor. Factor = duration / 1 day, from 0.05 to 1.")
+        rows = [_key_row(each) for each in (*reply.keys_ahead, reply.key)]
+        print_table(["Work", "User", "Usage", "Limit and grace", "Factor", "Key", "Factor is 0.05 from"], rows)
     if reply.rejected:
         say("")
         print_table(["Nodes", "Rejected for", "Requested", "Most available"], map(_rejection_row, reply.rejected))
     if reply.holders:
         say("")
         rows = [
-            (each.user, each.class_name, show_amounts(each.held), "yes" if each.preemptable else "no")
+            [each.user, each.class_name, show_amounts(each.held), "yes" if each.preemptable else "no"]
             for each in reply.holders
         ]
         print_table(["Held by", "Class", "Amount", "Preemptable"], rows)
+
+
+def _key_row(key: OrderKey) -> list[str]:
+    length = "none" if key.duration is None else _clock(key.duration)
+    figures = f"{key.usage:.6f}", length, f"{key.factor:.4f}", f"{key.key:.4g}"
+    return [key.work, key.user, *figures, f"{key.overdue.astimezone():%F %T}"]
+
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 
 
 def _rejection_row(rejection: Rejection) -> list[object]:

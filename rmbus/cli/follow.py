@@ -7,6 +7,7 @@ from datetime import datetime
 import click
 
 from rmbus.cli.calling import broker_option, run_until_stopped, timeout_option
+from rmbus.cli.estimates import brief_estimate
 from rmbus.cli.output import json_option, print_json, say
 from rmbus.client.client import Client
 from rmbus.client.follower import Follower
@@ -71,6 +72,7 @@ def _work_line(work: WorkEntry) -> str:
     counts = {"granted": len(work.granted), "evicting": len(work.evicting), "ended": len(work.ended)}
     parts = [work.status, *([f"holds {work.held} of {work.wanted}"] if work.wanted else [])]
     parts += [f"{count} {name}" for name, count in counts.items() if count]
+    parts += [f"starts {brief_estimate(work.estimate)}"] if work.estimate and work.estimate.start else []
     return f"{work.owner}/{work.id} ({work.user}): {', '.join(parts)}" + (
         f" [{work.reason.code}]" if work.reason else ""
     )

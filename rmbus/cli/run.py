@@ -14,6 +14,7 @@ from rmbus.cli.calling import (
     timeout_option,
     with_client,
 )
+from rmbus.cli.estimates import full_estimate
 from rmbus.cli.output import print_json, printable, say
 from rmbus.cli.printer import Printer, Unprintable
 from rmbus.cli.submitting import TAKES_A_COMMAND, job_options, program_options, room_options, send
@@ -140,15 +141,16 @@ async def _follow(
 ) -> AppInfo:
     """Pass on the app's output, and say why whenever nothing of it runs."""
     latest: AppInfo | None = None
-    code = None
+    told = None
 
     def note(app: AppInfo, fresh: list[Attempt]) -> None:
-        nonlocal latest, code
+        nonlocal latest, told
         latest = app
         printer.by_line |= task is None and (app.counts.total > 1 or any(each.task for each in fresh))
-        if app.status == "waiting" and app.reason and app.reason.code != code:
-            printer.say(f"{app.id} is waiting. {app.reason.message}")
-            code = app.reason.code
+        if app.status == "waiting" and app.reason and (news := (app.reason.code, bool(app.estimate))) != told:
+            start = f" Start: {full_estimate(app.estimate)}" if app.estimate else ""
+            printer.say(f"{app.id} is waiting. {app.reason.message}{start}")
+            told = news
         for each in fresh:
             if each.attempt > 1 and app.counts.total == 1:
                 printer.say(f"attempt {each.attempt} runs on {each.node}")

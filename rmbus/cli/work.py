@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import click
 
 from rmbus.cli.calling import REFUSED, with_client
+from rmbus.cli.estimates import brief_estimate, full_estimate
 from rmbus.cli.output import print_json, print_table, say
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client, RequestFailed
@@ -16,7 +17,7 @@ from rmbus.messages.apps import AppInfo, AvoidedNode, TaskInfo
 from rmbus.messages.fields import WorkKind
 from rmbus.messages.replies import Reply
 
-APP_HEADINGS = ["Id", "Name", "User", "Kind", "Class", "Status", "Tasks", "Time", "Reason"]
+APP_HEADINGS = ["Id", "Name", "User", "Kind", "Class", "Status", "Tasks", "Time", "Reason", "Starts"]
 _TASKS_SHOWN = 20
 
 
@@ -47,6 +48,7 @@ def app_row(app: AppInfo) -> list[object]:
         _counts(app),
         time,
         app.reason.code if app.reason else "",
+        brief_estimate(app.estimate),
     ]
 
 
@@ -76,6 +78,7 @@ async def show(client: Client, app_id: str, as_json: bool) -> None:
         "User": f"{app.user}, in class {app.class_name}",
         "Status": f"{app.status} ({_counts(app)})",
         "Reason": app.reason and app.reason.message,
+        "Starts": app.estimate and full_estimate(app.estimate),
         "Command": app.command and shlex.join(app.command),
         "Folder": app.folder,
         "Output": app.output,

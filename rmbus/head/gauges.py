@@ -32,6 +32,7 @@ class ClusterGauges(Collector):
             yield from _node_gauges(manager)
             yield from _work_gauges(manager)
             yield _longest_waits(manager, self._clock())
+            yield from _time_gauges(manager, self._clock())
             yield from _backup_gauges(self._backups())
 
 
@@ -48,6 +49,16 @@ def _longest_waits(manager: Manager, now: float) -> GaugeMetricFamily:
             waits[reason.code] = max(waits.get(reason.code, 0), now - work.since)
     meaning = "The age of the oldest work that holds nothing, by reason."
     return _gauge("rmbus_longest_wait_seconds", meaning, "reason", waits.items())
+
+
+def _time_gauges(manager: Manager, now: float) -> Iterator[GaugeMetricFamily]:
+    """Users get no label, as any sender could then add series. `query_load` has each one's usage."""
+    usages = manager.scheduler.usages(now).items()
+    sums = ((name, sum(users.values())) for name, users in usages)
+    yield _gauge("rmbus_class_usage_ratio", "The sum of the decayed usage of the class's users.", "class", sums)
+    largest = ((name, max(users.values(), default=0)) for name, users in usages)
+    yield _gauge("rmbus_heaviest_user_usage_ratio", "The largest decayed usage of one user.", "class", largest)
+    yield from _amounts("pool", "idle_for_plans", "idle for a planned start", manager.scheduler.idle_for_plans())
 
 
 def _node_gauges(manager: Manager) -> Iterator[GaugeMetricFamily]:

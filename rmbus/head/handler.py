@@ -104,7 +104,7 @@ class InputHandler:
                     self._master.request_full_state()
                     self._awaiting_full_state.append((message, self._master.manager.recorder.feed.seq if fresh else 0))
             case _:
-                ticket = reply_address(message) if message.queue == names.APPS else None
+                ticket = reply_address(message) if message.queue in (names.APPS, names.ADMIN) else None
                 reply = self._master.manager.receive(decoded, properties.user_id, properties.message_id, now, ticket)
         if isinstance(reply, ReconfigureReply) and reply.applied:
             self._rules_file.refresh(now, forced=True)

@@ -10,9 +10,12 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
+from rmbus.cluster.cluster import Cluster, Fact
+from rmbus.cluster.facts import Evicted, Granted
 from rmbus.version import VERSION
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
+_WAITS = (1, 10, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 86_400, 3 * 86_400, 7 * 86_400)
 
 
 class Metrics:
@@ -25,6 +28,16 @@ class Metrics:
             "rmbus_messages", "Input messages by route and outcome.", ["route", "outcome"], registry=registry
         )
         self.grants = Counter("rmbus_grants", "Allocations granted.", registry=registry)
+        self.backfilled = Counter(
+            "rmbus_backfilled_grants", "Grants that passed work with a planned start.", registry=registry
+        )
+        self.waits = Histogram(
+            "rmbus_wait_seconds",
+            "Time from when work could first start to each of its grants.",
+            ["class"],
+            buckets=_WAITS,
+            registry=registry,
+        )
         self.evictions = Counter("rmbus_evictions", "Evictions ordered, by cause.", ["cause"], registry=registry)
         self.errors = Counter("rmbus_errors", "Unexpected failures, by place.", ["place"], registry=registry)
         self.disconnections = Counter("rmbus_disconnections", "Broker connections lost or given up.", registry=registry)
@@ -65,3 +78,18 @@ class Metrics:
             self.frame_bytes.labels(direction)
         for cause in ("fair_share", "priority", "defragmentation", "yielded", "vary_off", "drain"):
             self.evictions.labels(cause)
+
+    def count_decisions(self, facts: list[Fact], cluster: Cluster) -> None:
+        for fact in facts:
+            if isinstance(fact, Evicted):
+                self.evictions.labels(fact.cause).inc()
+            elif isinstance(fact, Granted):
+                self.grants.inc()
+                if fact.backfilled:
+                    self.backfilled.inc()
+                if (
+                    (work := cluster.work.get(fact.work))
+                    and work.since
+                    and work.spec.class_name in cluster.config.classes
+                ):
+                    self.waits.labels(work.spec.class_name).observe(max(fact.time - work.since, 0))

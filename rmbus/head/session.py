@@ -11,7 +11,6 @@ from rmbus.bus.link import Link
 from rmbus.bus.replier import Replier
 from rmbus.bus.streams import StreamReader, offset_of
 from rmbus.bus.topology import declare_topology
-from rmbus.cluster.facts import Evicted, Granted
 from rmbus.head.announcer import Announcer
 from rmbus.head.envelopes import answer, send_replies, set_aside
 from rmbus.head.handler import Handled
@@ -191,10 +190,8 @@ class Session:
             self._publisher.state(state)
         for notice in committed.batch.notices:
             self._announcer.announce(notice, committed.term)
-        self._metrics.grants.inc(sum(isinstance(fact, Granted) for fact in committed.batch.facts))
-        for fact in committed.batch.facts:
-            if isinstance(fact, Evicted):
-                self._metrics.evictions.labels(fact.cause).inc()
+        if self._master_loop:
+            self._metrics.count_decisions(committed.batch.facts, self._master_loop.master.manager.cluster)
         for message, reply, understood in committed.held:
             if reply:
                 answer(self._replier, message, reply)

@@ -16,6 +16,7 @@ from rmbus.cluster.resources import Resources
 from rmbus.manager.readings import Readings
 from rmbus.messages.events import Ending, Eviction, Grant, NodeEntry, OrchestratorEntry, Reason, State, WorkEntry
 from rmbus.messages.fields import WorkStatus, moment
+from rmbus.scheduler import Outlook
 
 ENTRIES_IN_A_SLICE = 2000  # Of a full state: nodes, work and allocations.
 
@@ -107,7 +108,7 @@ class Feed:
     def delta(self, reasons: Mapping[Work, Reason], now: float) -> State:
         cluster = self._cluster
         work = [
-            _live_entry(cluster, cluster.work[key], news, reasons)
+            _live_entry(cluster, cluster.work[key], news, reasons, self._readings.outlook)
             if key in cluster.work
             else _ended_entry(self._ended[key], news)
             for key, news in self._work.items()
@@ -132,7 +133,7 @@ class Feed:
     def continue_full_state(self, reasons: Mapping[Work, Reason], now: float) -> State | None:
         """Builds a slice, and returns the state if that was the last. Take the delta first, if there is news."""
         full = self._full
-        if full is None or not full.build_slice(reasons, now):
+        if full is None or not full.build_slice(reasons, self._readings.outlook, now):
             return None
         self._full = None
         work, nodes = list(filter(None, full.work.values())), list(filter(None, full.nodes.values()))
@@ -173,7 +174,7 @@ class _FullState:
         self._cluster = cluster
         self._work_left, self._nodes_left = iter(list(self.work)), iter(list(self.nodes))
 
-    def build_slice(self, reasons: Mapping[Work, Reason], now: float) -> bool:
+    def build_slice(self, reasons: Mapping[Work, Reason], outlook: Outlook, now: float) -> bool:
         """Returns whether the state is whole."""
         cluster, effort_left = self._cluster, ENTRIES_IN_A_SLICE
         for name in islice(self._nodes_left, effort_left):
@@ -185,7 +186,7 @@ class _FullState:
                 return True
             effort_left -= 1
             if work := cluster.work.get(key):
-                self.work[key] = _live_entry(cluster, work, _all_of(work), reasons)
+                self.work[key] = _live_entry(cluster, work, _all_of(work), reasons, outlook)
                 effort_left -= len(work.allocations)
             elif (ended := cluster.ended.get(key)) and ended.time > now - REMEMBER_SECONDS:
                 self.work[key] = _ended_entry(ended, _News([], [], []))
@@ -218,12 +219,15 @@ def _all_of(work: Work) -> _News:
     return _News([each.grant for each in allocations], [each.eviction for each in allocations if each.eviction], [])
 
 
-def _live_entry(cluster: Cluster, work: Work, news: _News, reasons: Mapping[Work, Reason]) -> WorkEntry:
+def _live_entry(
+    cluster: Cluster, work: Work, news: _News, reasons: Mapping[Work, Reason], outlook: Outlook
+) -> WorkEntry:
     spec = work.spec
     app = cluster.app_of(work)
     entry = _entry(work.key, spec.user, spec.class_name, (app if app and app.key == work.key else work).status, news)
     entry.wanted, entry.held = spec.ask.processes, work.held
     entry.reason = spec.refusal or (reasons.get(work) if entry.held < entry.wanted else None)
+    entry.estimate = outlook.estimate(work.key, entry.reason) if entry.reason else None
     return entry
 
 

@@ -10,6 +10,7 @@ from rmbus.manager import admin, agents, orchestrators, quarantine, queries, var
 from rmbus.manager.apps.counter import Counter
 from rmbus.manager.apps.lifecycle import Lifecycle
 from rmbus.manager.dispatch import Dispatch
+from rmbus.manager.estimates import Estimates
 from rmbus.manager.masters.calls import Calls
 from rmbus.manager.readings import Contact, probe_interval
 from rmbus.manager.recorder import Notice, Recorder
@@ -46,7 +47,8 @@ class Manager:
         self._waiting = Waiting()
         self._lifecycle = Lifecycle(recorder, lambda: self.scheduler)
         self._dispatch = Dispatch(recorder, term, self._lifecycle.avoidance.could_run_without)
-        self._counter = Counter(recorder, lambda: self.scheduler, self._roles, self._waiting, term)
+        self._estimates = Estimates(recorder, lambda: self.scheduler, self._waiting)
+        self._counter = Counter(recorder, lambda: self.scheduler, self._roles, self._waiting, self._estimates, term)
         self.attempts = self._lifecycle.attempts
         self._calls = Calls(recorder, lambda: self.scheduler, self.attempts, self._waiting)
         # Everyone's silence starts now: the last master may have heard them a moment ago.
@@ -66,6 +68,7 @@ class Manager:
             or recorder.touched_nodes
             or self._waiting.replies
             or self._waiting.stirred
+            or self._estimates.underway
         )
         return bool(recorder.facts or recorder.feed.has_news or outputs)
 
@@ -138,6 +141,7 @@ class Manager:
     def take_batch(self, now: float, *, always_delta: bool = False, full: bool = False) -> Batch:
         """`full` starts a full state. That of a large cluster comes in a later batch."""
         recorder, reasons, waiting = self.recorder, self.scheduler.reasons, self._waiting
+        self._estimates.advance()
         waiting.wake(waiting.topics() if recorder.feed.has_node_news else recorder.feed.changed_apps)
         waiting.serve(now)
         states = [recorder.feed.delta(reasons, now)] if always_delta or recorder.feed.has_news else []
@@ -182,7 +186,8 @@ class Manager:
             case requests.QueryOccupancy() as query:
                 return queries.occupancy(recorder, query)
             case requests.Explain() as explain:
-                return queries.explanation(self.cluster, self.scheduler, explain, now)
+                reply, steps = queries.explanation(self.cluster, self.scheduler, explain, now)
+                return self._estimates.complete(reply, steps, sender, ticket, now)
         raise TypeError(f"no handler for {type(decoded.message)}")
 
     def _master_call(

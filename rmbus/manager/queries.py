@@ -13,7 +13,7 @@ from rmbus.messages.apps import APPS_OWNER
 from rmbus.messages.fields import moment
 from rmbus.messages.replies import ExplainReply, LoadReply, NodeOccupancy, OccupancyReply, Occupant, Refused, VariedOff
 from rmbus.messages.requests import Explain, QueryOccupancy
-from rmbus.scheduler import Scheduler
+from rmbus.scheduler import Scheduler, Steps
 
 _ALLOCATIONS_ON_A_PAGE = 20_000
 
@@ -55,7 +55,9 @@ def occupancy(recorder: Recorder, request: QueryOccupancy) -> OccupancyReply:
     return OccupancyReply(ok=True, message=f"nodes listed: {len(page)}", ready=cluster.open, nodes=page, next=after)
 
 
-def explanation(cluster: Cluster, scheduler: Scheduler, request: Explain, now: float) -> ExplainReply:
+def explanation(
+    cluster: Cluster, scheduler: Scheduler, request: Explain, now: float
+) -> tuple[ExplainReply, Steps[None]]:
     if request.work is None:
         work = _find_work(cluster, request.id or "", request.owner)
         if (app := cluster.app_of(work)) and app.spec.reservation:
@@ -67,7 +69,7 @@ def explanation(cluster: Cluster, scheduler: Scheduler, request: Explain, now: f
             spec = replace(spec, preemptable=False, grace=request.grace)
     except WorkRefused as refusal:
         spec = refused_spec(refusal.reason, request.work)
-    return scheduler.explain(Work(("", request.work.id), spec, cluster.arrivals + 1), now)
+    return scheduler.explain(Work(("", request.work.id), spec, cluster.arrivals + 1, now), now)
 
 
 def _find_work(cluster: Cluster, work_id: str, owner: str | None) -> Work:

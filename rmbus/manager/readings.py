@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rmbus.cluster.facts import WorkKey
 from rmbus.config.schema import Timing
 from rmbus.messages.fields import Amounts
+from rmbus.scheduler import Outlook
 
 
 def probe_interval(timing: Timing) -> float:
@@ -62,6 +63,7 @@ class Readings:
     contacts: dict[str, Contact] = field(default_factory=dict)
     listed_live: dict[WorkKey, set[str]] = field(default_factory=dict)  # In each work's latest entry.
     investments: dict[str, float] = field(default_factory=dict)
+    outlook: Outlook = field(default_factory=Outlook)  # The last forecast that somebody asked for.
     rules_error: str | None = None
     nodes_told: dict[str, int] = field(default_factory=dict)  # How many node changes each master has heard of.
     head_urls: list[str] = field(default_factory=list)

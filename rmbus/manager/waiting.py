@@ -12,7 +12,7 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
-from rmbus.messages.apps import AppReply, LogsReply
+from rmbus.messages.apps import AppReply, AppsReply, LogsReply
 from rmbus.messages.masters import AllocateReply
 from rmbus.messages.replies import Refused, Reply
 
@@ -125,6 +125,8 @@ def _entries_in(reply: Reply) -> int:
     match reply:
         case AppReply():
             return len(reply.app.tasks or ()) + sum(8 + len(word) for word in reply.app.command or ()) // 200
+        case AppsReply():
+            return 15 * len(reply.apps)
         case AllocateReply():
             return len(reply.allocated) + len(reply.completed) + len(reply.resized) + len(reply.nodes)
         case LogsReply():

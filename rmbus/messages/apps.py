@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from rmbus.messages.channels import Stream as Stream
-from rmbus.messages.events import Reason
+from rmbus.messages.events import Estimate, Reason
 from rmbus.messages.fields import (
     Amounts,
     Body,
@@ -296,6 +296,7 @@ class AppInfo(Body):
     tasks: list[TaskInfo] = []
     attempts: Annotated[int, Meta(description="How many attempts of its tasks have started.")] = 0
     avoided: list[AvoidedNode] = []
+    estimate: Estimate | None = None
     output: str | None = None
     error: str | None = None
 

@@ -1,6 +1,7 @@
 """What the master publishes: the state stream and system events."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -13,6 +14,18 @@ class Reason(Struct, frozen=True, omit_defaults=True):
     code: str
     message: str
     start: datetime | None = None  # With the code `planned`: the time by which it should start.
+
+
+Basis = Literal["plan", "order", "sums", "no_limit"]
+
+
+class Estimate(Body):
+    """When waiting work should get its next process. With the basis `no_limit` there is no `start`."""
+
+    basis: Basis
+    assumes: str
+    start: datetime | None = None
+    as_of: datetime | None = None  # When it was worked out. A plan is always up to date.
 
 
 class Grant(Body, gc=False):
@@ -47,6 +60,7 @@ class WorkEntry(Body):
     evicting: list[Eviction]
     ended: list[Ending]
     reason: Reason | None = None
+    estimate: Estimate | None = None
 
 
 class NodeEntry(Body):

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import field
 
-from rmbus.messages.events import Reason
+from rmbus.messages.events import Estimate, Reason
 from rmbus.messages.fields import AllocationState, Amounts, Body, Message, NodeStatus, Policy, WorkStatus
 
 ErrorCode = Literal["not_authorized", "unrecognized", "invalid", "not_found", "conflict", "too_large", "unavailable"]
@@ -249,6 +249,18 @@ class Rejection(Body):
     available: Amounts | None = None
 
 
+class OrderKey(Body):
+    """`key` is (`usage` + 0.001) times `factor`, and the least goes first. From `overdue` on, the factor is 1/20."""
+
+    work: str
+    user: str
+    usage: float
+    duration: float | None
+    overdue: datetime
+    factor: float
+    key: float
+
+
 class ExplainReply(Reply, tag="explain_reply"):
     """Counts are of processes. `fits_now` is how many more the free room could hold."""
 
@@ -267,6 +279,10 @@ class ExplainReply(Reply, tag="explain_reply"):
     ahead: list[str]
     position: int | None = None
     reason: Reason | None = None
+    estimate: Estimate | None = None
+    key: OrderKey | None = None
+    keys_ahead: list[OrderKey] = []
+    limit_to_start_now: int | None = None  # In seconds.
 
 
 AdminReply = (

@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable, Mapping
 from rmbus.cluster.cluster import Changes, Cluster, Fact
 from rmbus.cluster.facts import WorkSpec
 from rmbus.cluster.model import Work
+from rmbus.cluster.resources import Resources
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import Amounts
 from rmbus.messages.replies import ClassLoad, ExplainReply, PoolLoad, TimelineReply
 from rmbus.scheduler.admission import Admission, bar_to_entry, target_of
 from rmbus.scheduler.cycle import Cycle
 from rmbus.scheduler.filling import Filling
+from rmbus.scheduler.forecast.forecast import Forecast
+from rmbus.scheduler.forecast.room import Steps
 from rmbus.scheduler.grants import publish
 from rmbus.scheduler.order import ByShare, ByUsage
 from rmbus.scheduler.placement import Placement
@@ -72,11 +75,19 @@ class Scheduler:
         self._catch_up(now)
         return bar_to_entry(spec, self._cluster.config) or self._admission.refusal(spec, moved, now)
 
-    def explain(self, work: Work, now: float) -> ExplainReply:
-        """The work need not have been submitted."""
-        return explain.Explainer(self._catch_up(now), self._admission, self._reasons).explain(
-            work, self.reasons.get(work)
-        )
+    def explain(self, work: Work, now: float) -> tuple[ExplainReply, Steps[None]]:
+        """The work need not have been submitted. The steps add the parts that take long on a large cluster."""
+        explainer = explain.Explainer(self._catch_up(now), self._admission, self._reasons, self._sync.usage_of)
+        return explainer.explain(work, self.reasons.get(work))
+
+    def forecast(self, now: float) -> Forecast:
+        return Forecast(self._catch_up(now), self._admission)
+
+    def idle_for_plans(self) -> dict[str, Resources]:
+        return agenda.idle_for_plans(self._state)
+
+    def usages(self, now: float) -> dict[str, dict[str, float]]:
+        return load.user_usages(self._state, self._cluster.usages, now)
 
     def load(self, now: float) -> tuple[list[ClassLoad], list[PoolLoad]]:
         state = self._catch_up(now)

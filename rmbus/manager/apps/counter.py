@@ -10,6 +10,7 @@ from rmbus.manager.apps.lookup import find_app, full_id
 from rmbus.manager.apps.permits import issue_permit
 from rmbus.manager.apps.submission import issue_id, largest_offer, submit
 from rmbus.manager.apps.views import app_info, attempts_page
+from rmbus.manager.estimates import Estimates
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.roles import Roles
 from rmbus.manager.waiting import Ticket, Waiting
@@ -20,7 +21,13 @@ from rmbus.scheduler import Scheduler
 
 class Counter:
     def __init__(
-        self, recorder: Recorder, scheduler: Callable[[], Scheduler], roles: Roles, waiting: Waiting, term: int
+        self,
+        recorder: Recorder,
+        scheduler: Callable[[], Scheduler],
+        roles: Roles,
+        waiting: Waiting,
+        estimates: Estimates,
+        term: int,
     ) -> None:
         self.logs = LogRelay(recorder, waiting, term)
         self._recorder = recorder
@@ -28,6 +35,7 @@ class Counter:
         self._scheduler = scheduler
         self._roles = roles
         self._waiting = waiting
+        self._estimates = estimates
 
     def change(self, request: apps.AppChange, sender: str, now: float) -> Reply:
         recorder = self._recorder
@@ -56,7 +64,7 @@ class Counter:
             case apps.QueryApp():
                 return self._query_app(request, sender, ticket, now)
             case apps.QueryApps():
-                return self._query_apps(request, sender)
+                return self._query_apps(request, sender, ticket, now)
             case apps.QueryAttempts():
                 return attempts_page(find_app(self._cluster, request.id), request)
             case apps.QueryRules():
@@ -80,9 +88,13 @@ class Counter:
         return sender == app.spec.work.user or self._roles.is_admin(sender)
 
     def _info(self, app: App, sender: str | None, *, with_tasks: bool) -> apps.AppInfo:
-        return app_info(
-            self._cluster, self._scheduler(), app, private=self._is_insider(app, sender), with_tasks=with_tasks
-        )
+        private, recorder = self._is_insider(app, sender), self._recorder
+        info = app_info(self._cluster, self._scheduler(), app, private=private, with_tasks=with_tasks)
+        if info.reason and info.counts.waiting:
+            info.estimate = recorder.readings.outlook.estimate(app.key, info.reason)
+            # Followers hear that there is an estimate, but not of each move, as it moves with every job's end.
+            info.version += "e" if info.estimate else ""
+        return info
 
     def _query_app(self, request: apps.QueryApp, sender: str | None, ticket: Ticket, now: float) -> Reply | None:
         app = find_app(self._cluster, request.id)
@@ -99,12 +111,17 @@ class Counter:
                 return None
             return self._waiting.shared(app.id, (private, request.tasks), lambda: build(request.tasks))
 
+        work = self._cluster.work.get(app.key)
+        if not request.wait or (work and not work.held and app.key not in self._recorder.readings.outlook.starts):
+            self._estimates.refresh(work, now)
+        if not request.wait and work in self._scheduler().reasons:
+            return self._estimates.when_known(lambda: build(request.tasks), sender, ticket, now)
         if not request.wait or build(False).app.version != request.version:
             return build(request.tasks)
         self._waiting.add(app.id, sender, ticket, now + request.wait, answer)
         return None
 
-    def _query_apps(self, request: apps.QueryApps, sender: str | None) -> apps.AppsReply:
+    def _query_apps(self, request: apps.QueryApps, sender: str | None, ticket: Ticket, now: float) -> Reply | None:
         newest_first = reversed(self._cluster.apps.all.values())
         after = full_id(self._cluster.apps, request.after) if request.after else None
         later = islice(dropwhile(lambda app: app.id != after, newest_first), 1, None) if after else newest_first
@@ -115,9 +132,15 @@ class Counter:
             and request.kind in (None, app.spec.work.kind)
             and (not request.statuses or app.status in request.statuses)
         )
-        page = [self._info(app, sender, with_tasks=False) for app in islice(matching, request.limit)]
+        listed = list(islice(matching, request.limit))
+        more = listed[-1].id if next(matching, None) else None
+        for app in listed:
+            self._estimates.refresh(self._cluster.work.get(app.key), now)
+        return self._estimates.when_known(lambda: self._page(listed, more, sender), sender, ticket, now)
+
+    def _page(self, listed: list[App], more: str | None, sender: str | None) -> apps.AppsReply:
+        page = [self._info(app, sender, with_tasks=False) for app in listed]
         for info in page:
             # A page of long commands could pass the broker's limit.
             info.command = info.folder = info.output = info.error = None
-        more = page[-1].id if next(matching, None) else None
         return apps.AppsReply(ok=True, message=f"apps listed: {len(page)}", apps=page, next=more)

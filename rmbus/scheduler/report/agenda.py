@@ -1,11 +1,11 @@
-"""The answer to `query_timeline`: planned starts and expected ends."""
+"""Planned starts and expected ends, for `query_timeline` and the metrics."""
 
 import math
 from datetime import datetime
 from itertools import islice
 
 from rmbus.cluster.cluster import Cluster
-from rmbus.cluster.resources import total
+from rmbus.cluster.resources import NOTHING, Resources, total
 from rmbus.messages.fields import moment
 from rmbus.messages.replies import ExpectedEnd, PlannedStart, TimelineReply
 from rmbus.scheduler.state import Plan, State
@@ -38,6 +38,14 @@ def timeline(cluster: Cluster, state: State, most_ends: int) -> TimelineReply:
         ends=ends,
         later_ends=len(state.calendar.ends.keys) - len(ends),
     )
+
+
+def idle_for_plans(state: State) -> dict[str, Resources]:
+    """By pool, the free room that only work which ends in time may use, since a planned start needs it."""
+    idle = dict.fromkeys(state.pools, NOTHING)
+    for node in {node for plan in state.plans.values() for node in plan.rooms}:
+        idle[node.pool.name] += node.free.floored() - node.room_until(math.inf).floored()
+    return idle
 
 
 def _planned_start(plan: Plan, is_firm: bool) -> PlannedStart:

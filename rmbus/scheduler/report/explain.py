@@ -3,6 +3,7 @@
 import heapq
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Callable
 
 from rmbus.cluster.model import Work
 from rmbus.cluster.resources import NOTHING, Resources
@@ -10,36 +11,55 @@ from rmbus.messages.events import Reason
 from rmbus.messages.fields import Amounts
 from rmbus.messages.replies import ExplainReply, Holder, Rejection
 from rmbus.scheduler.admission import Admission, bar_to_entry, target_of
-from rmbus.scheduler.order import turn_of
+from rmbus.scheduler.forecast.estimate import Outlook, waits_for_room
+from rmbus.scheduler.forecast.forecast import Forecast
+from rmbus.scheduler.forecast.line import Waiter
+from rmbus.scheduler.forecast.room import Steps
 from rmbus.scheduler.report.entitlement import Entitlements
+from rmbus.scheduler.report.place import add_place, limit_to_start_now, order_key
 from rmbus.scheduler.report.reasons import Reasons
-from rmbus.scheduler.state import Demand, NodeRoom, Promise, Queue, State, size_of
+from rmbus.scheduler.state import Demand, NodeRoom, Promise, Queue, State, UserAccount, size_of
+from rmbus.scheduler.state.model import length_of
 
 _LISTED = 10
 
 
 class Explainer:
-    def __init__(self, state: State, admission: Admission, reasons: Reasons) -> None:
-        self._state, self._admission, self._reasons = state, admission, reasons
+    def __init__(
+        self, state: State, admission: Admission, reasons: Reasons, usage_of: Callable[[UserAccount, float], float]
+    ) -> None:
+        self._state, self._admission, self._reasons, self._usage_of = state, admission, reasons, usage_of
 
-    def explain(self, work: Work, reason: Reason | None) -> ExplainReply:
-        """Work that has not been submitted has no owner."""
+    def explain(self, work: Work, reason: Reason | None) -> tuple[ExplainReply, Steps[None]]:
+        """Work that has not been submitted has no owner. The steps add its place in line and its estimate."""
         spec, (owner, work_id), bar = work.spec, work.key, bar_to_entry(work.spec, self._state.config)
         who = owner or None, work_id, spec.user, spec.class_name, work.status
         counts = spec.ask.size.amounts(), spec.ask.processes, work.held, 0, 0
         reply = ExplainReply(*who, *counts, [], [], [], ok=True, message="", reason=bar or reason)
-        if not bar:
-            self._add_outlook(reply, work)
+        waiter = None if bar else self._add_outlook(reply, work)
         summary = f"It holds {reply.held} of {reply.wanted} processes and is entitled to {reply.entitled}."
         if not owner:
             starting = f"{reply.fits_now} of {reply.wanted} processes would start now"
             summary = f"{starting}; it would be entitled to {reply.entitled}."
         reply.message = f"{reply.reason.message} {summary}" if reply.reason else summary
-        return reply
+        return reply, self._add_future(reply, waiter)
 
-    def _add_outlook(self, reply: ExplainReply, work: Work) -> None:
+    def _add_future(self, reply: ExplainReply, waiter: Waiter | None) -> Steps[None]:
+        if waiter is None:
+            return
+        state, work = self._state, waiter.demand.work
+        reply.estimate = Outlook().estimate(work.key, reply.reason)
+        if reply.fits_now < waiter.short:
+            yield from add_place(reply, state, self._admission, waiter.queue, waiter.demand)
+        if not reply.estimate and (reply.reason is None or waits_for_room(reply.reason)):
+            forecast = Forecast(state, self._admission)
+            yield from forecast.work_out(waiter)
+            reply.estimate = forecast.outlook.estimate(work.key, reply.reason)
+
+    def _add_outlook(self, reply: ExplainReply, work: Work) -> Waiter | None:
+        """Returns the work as it waits for room, if it does."""
         state, is_new = self._state, work not in self._state.demands
-        demand = state.new_demand(work, 0) if is_new else state.demands[work]
+        demand = self._newcomer(work) if is_new else state.demands[work]
         target, limit = target_of(demand)
         short = max(target - demand.count, 0)
         queue = demand.queue or Queue.like(demand, max(short, 1) if work.spec.ask.gang else 1)
@@ -49,20 +69,30 @@ class Explainer:
         reply.entitled = Entitlements(state, self._admission, newcomer).processes(demand)
         reply.fits_now = self._fits_now(queue, demand, short)
         if reply.fits_now < short:
-            reply.rejected = _rejections(state, queue)
+            reply.rejected = _rejections(state, queue, demand.needs_room_until(state.now))
             if not obstacle:
-                ahead = self._ahead(queue, demand)
-                reply.holders, reply.position = _holders(state, queue, demand), len(ahead) + 1
-                reply.ahead = [other.work.name for _, other in heapq.nsmallest(_LISTED, ahead)]
+                reply.holders = _holders(state, queue, demand)
+                reply.key = order_key(state, demand) if demand.by_usage else None
+        if short and not (reply.fits_now or obstacle):
+            reply.limit_to_start_now = limit_to_start_now(state, self._admission, queue, demand)
         if is_new and reply.fits_now < reply.wanted:
-            reply.reason = limit if reply.fits_now == short else obstacle or self._forecast(queue, demand, reply)
+            reply.reason = limit if reply.fits_now == short else obstacle or self._why_not(queue, demand, reply)
+        return Waiter(demand, queue, short) if short and not obstacle else None
+
+    def _newcomer(self, work: Work) -> Demand:
+        demand = self._state.new_demand(work, 0)
+        if demand.by_usage:
+            demand.length = length_of(demand, is_overdue=False)
+            if not demand.user.by_priority.keys:  # Usage is kept up to date only for users who wait.
+                self._state.set_usage(demand.user, self._usage_of(demand.user, self._state.now))
+        return demand
 
     def _fits_now(self, queue: Queue, demand: Demand, short: int) -> int:
-        counts = range(1, queue.count_fits(short) + 1 if short else 0)
+        counts = range(1, queue.count_fits(short, demand.needs_room_until(self._state.now)) + 1 if short else 0)
         fitting = bisect_left(counts, True, key=lambda n: not self._admission.within_limits(demand, queue.size * n))
         return fitting if fitting >= queue.batch else 0
 
-    def _forecast(self, queue: Queue, demand: Demand, reply: ExplainReply) -> Reason:
+    def _why_not(self, queue: Queue, demand: Demand, reply: ExplainReply) -> Reason:
         """Why the rest of some new work would wait once those that fit now had started."""
         starting = reply.fits_now
         more = queue.size * starting + queue.gain
@@ -73,14 +103,6 @@ class Explainer:
             return Reason("needs_preemption", f"{room}. Any more would start only by evicting other work.")
         reason = self._reasons.of_queue(queue)
         return Reason(reason.code, f"{room}.") if starting else reason
-
-    def _ahead(self, queue: Queue, demand: Demand) -> list[tuple[tuple[object, ...], Demand]]:
-        """The waiting work that would be offered room in its pools first, each with its turn."""
-        state, pools = self._state, set(queue.scope.pools)
-        rivals = [q for q in state.queues() if not (pools.isdisjoint(q.scope.pools) or self._admission.obstacle(q))]
-        waiting = (other for each in rivals for other in each.demands() if other.user not in each.parked)
-        own = turn_of(state, demand)
-        return [(turn, other) for other in waiting if (turn := turn_of(state, other)) < own]
 
 
 def _holders(state: State, queue: Queue, demand: Demand) -> list[Holder]:
@@ -96,13 +118,13 @@ def _holders(state: State, queue: Queue, demand: Demand) -> list[Holder]:
     return [Holder(user, name, held[user, name, can].amounts(), can) for user, name, can in largest]
 
 
-def _rejections(state: State, queue: Queue) -> list[Rejection]:
+def _rejections(state: State, queue: Queue, until: float) -> list[Rejection]:
     """Each node is counted under the first cause that rules it out."""
     nodes: Counter[str] = Counter()
     figures: dict[str, tuple[Amounts, Amounts]] = {}
     requested = queue.size.amounts()
     for node in state.nodes.values():
-        cause, offer = _objection(queue, node)
+        cause, offer = _objection(queue, node, until)
         if offer is not None:
             offered = offer.floored().amounts()
             name = next(name for name, amount in requested.items() if offered.get(name, 0) < amount)
@@ -114,7 +136,7 @@ def _rejections(state: State, queue: Queue) -> list[Rejection]:
     return [Rejection(cause, count, *figures.get(cause, (None, None))) for cause, count in nodes.most_common()]
 
 
-def _objection(queue: Queue, node: NodeRoom) -> tuple[str | None, Resources | None]:
+def _objection(queue: Queue, node: NodeRoom, until: float) -> tuple[str | None, Resources | None]:
     """The cause, and the room on offer if that is what falls short."""
     if cause := queue.scope.objection(node) or (None if node.online else node.source.status):
         return cause, None
@@ -124,4 +146,6 @@ def _objection(queue: Queue, node: NodeRoom) -> tuple[str | None, Resources | No
         return "reserve_overage", None
     if not node.free.holds(queue.size):
         return "free", node.free
+    if not node.room_until(until).holds(queue.size_on(node)) and (node.vacant or not queue.whole_nodes):
+        return "booked", None
     return "not_empty" if queue.whole_nodes and not node.vacant else None, None

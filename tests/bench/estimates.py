@@ -1,0 +1,50 @@
+"""Start estimates for a long line: `python -m tests.bench.estimates [NODES [JOBS]]`."""
+
+import gc
+import random
+import sys
+import time
+from collections import Counter
+
+from rmbus.messages.codec import Decoded
+from rmbus.messages.reports import NodeMetrics, WorkReport
+from rmbus.messages.requests import Explain
+from rmbus.sim.driver import OWNER, Simulation
+
+
+def crowded(nodes, jobs):
+    rng, sim = random.Random(1), Simulation("classes.batch.preemptable = false")
+    for n in range(nodes):
+        sim.send(NodeMetrics(f"n{n}", {"memory_mb": 65_536, "cpu": 16}))
+    for first in range(0, jobs, 5000):
+        sizes = ({"memory_mb": 1024, "cpu": rng.choice([2, 4, 8, 16])} for _ in range(min(5000, jobs - first)))
+        assert sim.report(
+            WorkReport(f"j{n}", f"u{rng.randrange(100)}", size, time_limit=rng.randrange(600, 86_400, 600))
+            for n, size in enumerate(sizes, first)
+        ).ok
+    sim.cycle()
+    gc.freeze()  # As a head does.
+    return sim
+
+
+def measure(name, manager, ask):
+    steps, step = [], ask
+    while not steps or manager.has_news:
+        started = time.thread_time()
+        step()
+        steps.append(time.thread_time() - started)
+        step = lambda: manager.take_batch(0)  # noqa: E731
+    print(f"{name}: {sum(steps):.2f} s in {len(steps)} steps", end=", ")
+    print(f"the first {steps[0] * 1000:.0f} ms, the longest of the others {max(steps[1:], default=0) * 1000:.0f} ms")
+
+
+def main(nodes=1000, jobs=100_000):
+    sim = crowded(nodes, jobs)
+    manager, last = sim.manager, f"j{jobs - 1}"
+    measure("Every job", manager, lambda: manager._estimates.refresh(sim.cluster.work[OWNER, last], 0))
+    print(dict(Counter(basis for _, basis in manager.recorder.readings.outlook.starts.values())))
+    measure("explain", manager, lambda: manager.receive(Decoded(Explain(id=last)), "u1", None, 0, "ticket"))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
