@@ -12,12 +12,12 @@ from itertools import accumulate, islice
 from rmbus.cluster.model import Work
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.waiting import Ticket, Waiting
-from rmbus.messages.replies import Reply
+from rmbus.messages.replies import Refused, Reply
 from rmbus.scheduler import Scheduler, Steps, waits_for_room
 
 SLICE = 20_000  # Of effort, which stands in for microseconds.
 MAX_UNDERWAY = 16
-PATIENCE = 5  # After so many seconds a request is answered with what is known.
+PATIENCE = 8  # After so many seconds a request is answered with what is known.
 _REST = 20e-6  # For each unit of a shared forecast's effort, so that they get a twentieth of the master's time.
 _RECENT = 60
 _PUBLISHED = 500
@@ -54,16 +54,19 @@ class Estimates:
     def complete(
         self, reply: Reply, steps: Steps[None], sender: str | None, ticket: Ticket, now: float
     ) -> Reply | None:
-        """The steps add to the reply."""
-        if _do_slice(steps) or ticket is None or len(self.underway) >= MAX_UNDERWAY:
-            return reply
+        """The steps fill the reply in, and make it `ok` once it is worth sending."""
 
-        def give_up() -> Reply:
+        def so_far() -> Reply:
             steps.close()
-            return reply
+            return reply if reply.ok else Refused("unavailable", "too many are asking; try again shortly").reply()
 
+        is_finished = _do_slice(steps)
+        while ticket is None and not reply.ok:  # A simulation can't be answered later.
+            _do_slice(steps)
+        if is_finished or ticket is None or len(self.underway) >= MAX_UNDERWAY:
+            return so_far()
         self.underway.append(steps)
-        return self._reply_after(steps, give_up, sender, ticket, now)
+        return self._reply_after(steps, so_far, sender, ticket, now)
 
     def _reply_after(
         self, steps: Steps[None], build: Callable[[], Reply], sender: str | None, ticket: Ticket, now: float

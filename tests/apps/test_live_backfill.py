@@ -26,7 +26,7 @@ def test_a_short_job_passes_a_wide_one_which_starts_no_later_than_it_was_told(si
         eventually(lambda: app(short)["status"] == "succeeded")
         assert [app(each)["status"] for each in (wide, long)] == ["waiting"] * 2
         assert head.metric("rmbus_backfilled_grants_total") == 1
-        assert head.metric('rmbus_pool_idle_for_plans_cpu_cores{pool="default"}') == 2
+        assert head.metric("rmbus_pool_idle_for_plans_cpu_cores", pool="default") == 2
         later = json.loads(site.run("explain", long, "--json").stdout)["estimate"]
         assert (told["basis"], later["basis"]) == ("plan", "order")
         assert later["start"] > told["start"]

@@ -12,7 +12,7 @@ from rmbus.cluster import apps, cluster
 from rmbus.config import errors, parse, patterns, ranges, rules
 from rmbus.config.ducc import source
 from rmbus.head import backlog, handler, intake
-from rmbus.manager import admin, agents, orchestrators, vary, waiting, work_specs
+from rmbus.manager import admin, agents, estimates, orchestrators, vary, waiting, work_specs
 from rmbus.manager.apps import avoidance, bounds
 from rmbus.manager.masters import asks
 from rmbus.messages import codec, masters, names, orders, reports, requests
@@ -36,6 +36,7 @@ ROWS = {
     "Backlog of a crowded": [*backlog.CROWDED, *backlog.WHILE_CROWDED],
     "Seconds in a backlog": [backlog.LONGEST_WAIT],
     "Replies on their way": [replier._MOST_PENDING],
+    "Forecasts under way": [estimates.MAX_UNDERWAY, estimates.PATIENCE],
     "Refusals logged": [handler._REFUSALS_LOGGED_A_SECOND],
     "Nodes; orchestrators": [agents.MAX_NODES, orchestrators.MAX_ORCHESTRATORS],
     "Live work": [cluster.MAX_LIVE_WORK],

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Collection, Hashable, Iterable, Mapping
+from itertools import chain
 from typing import TypeVar
 
 from rmbus.cluster.resources import NOTHING, Resources, total
 from rmbus.messages.fields import Amounts
 from rmbus.scheduler.admission import Admission, Limit
+from rmbus.scheduler.forecast.room import Steps
 from rmbus.scheduler.state import Account, ClassAccount, Demand, State, UserAccount
 
 Party = TypeVar("Party", bound=Account)
@@ -14,18 +16,25 @@ Name = TypeVar("Name", bound=Hashable)
 
 
 class Entitlements:
-    """A `newcomer`, which comes with what it wishes for, is counted as if it had been submitted."""
+    """Valid after `work_out`."""
 
-    def __init__(self, state: State, admission: Admission, newcomer: tuple[Demand, Resources] | None = None) -> None:
+    def __init__(self, state: State, admission: Admission) -> None:
         self._state, self._admission = state, admission
         self._wishes: dict[ClassAccount, dict[UserAccount, dict[Demand, Resources]]] = {}
-        wishes = {demand: _wish_of(admission, demand) for demand in state.demands.values()}
-        for demand, wish in (*wishes.items(), *filter(None, [newcomer])):
+        self._user_wishes: dict[ClassAccount, dict[UserAccount, Resources]] = {}
+        self.classes: dict[ClassAccount, Resources] = {}
+
+    def work_out(self, newcomer: tuple[Demand, Resources] | None = None) -> Steps[None]:
+        """A `newcomer`, which comes with what it wishes for, is counted as if it had been submitted."""
+        wishes = ((demand, _wish_of(self._admission, demand)) for demand in list(self._state.demands.values()))
+        for demand, wish in chain(wishes, filter(None, [newcomer])):
             self._wishes.setdefault(demand.user.account, {}).setdefault(demand.user, {})[demand] = wish
-        self._user_wishes = {
-            account: {user: _capped(own.values(), admission.limits_of_user(user)) for user, own in users.items()}
-            for account, users in self._wishes.items()
-        }
+            yield 4
+        for account, users in self._wishes.items():
+            for user, own in users.items():
+                wish = _capped(own.values(), self._admission.limits_of_user(user))
+                self._user_wishes.setdefault(account, {})[user] = wish
+                yield 10 + len(own)
         self.classes = self._divide_pools()
 
     def users(self, account: ClassAccount) -> dict[UserAccount, Resources]:

@@ -31,32 +31,31 @@ class Explainer:
         self._state, self._admission, self._reasons, self._usage_of = state, admission, reasons, usage_of
 
     def explain(self, work: Work, reason: Reason | None) -> tuple[ExplainReply, Steps[None]]:
-        """Work that has not been submitted has no owner. The steps add its place in line and its estimate."""
-        spec, (owner, work_id), bar = work.spec, work.key, bar_to_entry(work.spec, self._state.config)
+        """Work that has not been submitted has no owner. The steps fill the reply in.
+
+        It is `ok` once it lacks only its place in line and its estimate, which take longest.
+        """
+        spec, (owner, work_id) = work.spec, work.key
         who = owner or None, work_id, spec.user, spec.class_name, work.status
         counts = spec.ask.size.amounts(), spec.ask.processes, work.held, 0, 0
-        reply = ExplainReply(*who, *counts, [], [], [], ok=True, message="", reason=bar or reason)
-        waiter = None if bar else self._add_outlook(reply, work)
+        reply = ExplainReply(*who, *counts, [], [], [], ok=False, message="", reason=reason)
+        return reply, self._fill_in(reply, work)
+
+    def _fill_in(self, reply: ExplainReply, work: Work) -> Steps[None]:
+        waiter = None
+        if bar := bar_to_entry(work.spec, self._state.config):
+            reply.reason = bar
+        else:
+            waiter = yield from self._add_present(reply, work)
         summary = f"It holds {reply.held} of {reply.wanted} processes and is entitled to {reply.entitled}."
-        if not owner:
+        if not reply.owner:
             starting = f"{reply.fits_now} of {reply.wanted} processes would start now"
             summary = f"{starting}; it would be entitled to {reply.entitled}."
-        reply.message = f"{reply.reason.message} {summary}" if reply.reason else summary
-        return reply, self._add_future(reply, waiter)
+        reply.ok, reply.message = True, f"{reply.reason.message} {summary}" if reply.reason else summary
+        if waiter:
+            yield from self._add_future(reply, waiter)
 
-    def _add_future(self, reply: ExplainReply, waiter: Waiter | None) -> Steps[None]:
-        if waiter is None:
-            return
-        state, work = self._state, waiter.demand.work
-        reply.estimate = Outlook().estimate(work.key, reply.reason)
-        if reply.fits_now < waiter.short:
-            yield from add_place(reply, state, self._admission, waiter.queue, waiter.demand)
-        if not reply.estimate and (reply.reason is None or waits_for_room(reply.reason)):
-            forecast = Forecast(state, self._admission)
-            yield from forecast.work_out(waiter)
-            reply.estimate = forecast.outlook.estimate(work.key, reply.reason)
-
-    def _add_outlook(self, reply: ExplainReply, work: Work) -> Waiter | None:
+    def _add_present(self, reply: ExplainReply, work: Work) -> Steps[Waiter | None]:
         """Returns the work as it waits for room, if it does."""
         state, is_new = self._state, work not in self._state.demands
         demand = self._newcomer(work) if is_new else state.demands[work]
@@ -64,20 +63,30 @@ class Explainer:
         short = max(target - demand.count, 0)
         queue = demand.queue or Queue.like(demand, max(short, 1) if work.spec.ask.gang else 1)
         obstacle = self._admission.obstacle(queue)
-        newcomer = (demand, demand.size * (0 if obstacle else short)) if is_new else None
-        reply.resources = demand.size.amounts()
-        reply.entitled = Entitlements(state, self._admission, newcomer).processes(demand)
-        reply.fits_now = self._fits_now(queue, demand, short)
-        if reply.fits_now < short:
-            reply.rejected = _rejections(state, queue, demand.needs_room_until(state.now))
-            if not obstacle:
-                reply.holders = _holders(state, queue, demand)
-                reply.key = order_key(state, demand) if demand.by_usage else None
+        reply.resources, reply.fits_now = demand.size.amounts(), self._fits_now(queue, demand, short)
         if short and not (reply.fits_now or obstacle):
             reply.limit_to_start_now = limit_to_start_now(state, self._admission, queue, demand)
+        entitlements = Entitlements(state, self._admission)
+        yield from entitlements.work_out((demand, demand.size * (0 if obstacle else short)) if is_new else None)
+        reply.entitled = entitlements.processes(demand)
+        if reply.fits_now < short:
+            reply.rejected = yield from _rejections(state, queue, demand.needs_room_until(state.now))
+            if not obstacle:
+                reply.holders = yield from _holders(state, queue, demand)
+                reply.key = order_key(state, demand) if demand.by_usage else None
         if is_new and reply.fits_now < reply.wanted:
             reply.reason = limit if reply.fits_now == short else obstacle or self._why_not(queue, demand, reply)
         return Waiter(demand, queue, short) if short and not obstacle else None
+
+    def _add_future(self, reply: ExplainReply, waiter: Waiter) -> Steps[None]:
+        key = waiter.demand.work.key
+        reply.estimate = Outlook().estimate(key, reply.reason)
+        if reply.fits_now < waiter.short:
+            yield from add_place(reply, self._state, self._admission, waiter.queue, waiter.demand)
+        if not reply.estimate and (reply.reason is None or waits_for_room(reply.reason)):
+            forecast = Forecast(self._state, self._admission)
+            yield from forecast.work_out(waiter)
+            reply.estimate = forecast.outlook.estimate(key, reply.reason)
 
     def _newcomer(self, work: Work) -> Demand:
         demand = self._state.new_demand(work, 0)
@@ -105,9 +114,10 @@ class Explainer:
         return Reason(reason.code, f"{room}.") if starting else reason
 
 
-def _holders(state: State, queue: Queue, demand: Demand) -> list[Holder]:
+def _holders(state: State, queue: Queue, demand: Demand) -> Steps[list[Holder]]:
     held: dict[tuple[str, str, bool], Resources] = {}
-    for node in queue.scope.nodes():
+    for node in list(queue.scope.nodes()):
+        yield 3 + 3 * len(node.source.allocations)
         if node.online and queue.could_use(node):
             for other, holding in state.holdings(node):
                 if other is not demand:
@@ -118,12 +128,13 @@ def _holders(state: State, queue: Queue, demand: Demand) -> list[Holder]:
     return [Holder(user, name, held[user, name, can].amounts(), can) for user, name, can in largest]
 
 
-def _rejections(state: State, queue: Queue, until: float) -> list[Rejection]:
+def _rejections(state: State, queue: Queue, until: float) -> Steps[list[Rejection]]:
     """Each node is counted under the first cause that rules it out."""
     nodes: Counter[str] = Counter()
     figures: dict[str, tuple[Amounts, Amounts]] = {}
     requested = queue.size.amounts()
-    for node in state.nodes.values():
+    for node in list(state.nodes.values()):
+        yield 10
         cause, offer = _objection(queue, node, until)
         if offer is not None:
             offered = offer.floored().amounts()

@@ -19,6 +19,8 @@ _PAST_USERS_LISTED = 2000
 
 def class_loads(state: State, admission: Admission, usages: Usages) -> list[ClassLoad]:
     entitlements, usage = Entitlements(state, admission), user_usages(state, usages, state.now)
+    for _ in entitlements.work_out():
+        pass
     return [_class_load(account, entitlements, usage[name]) for name, account in state.accounts.items()]
 
 
