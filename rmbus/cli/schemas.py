@@ -13,6 +13,7 @@ from rmbus.messages.channels import Frame, NodeFrame, Pieces, Read, ReturnFrame
 from rmbus.messages.codec import ACCEPTED, AnyReply, type_name
 from rmbus.messages.events import State, SystemEvent
 from rmbus.messages.fields import Message
+from rmbus.messages.history import Records
 from rmbus.messages.orders import LogOrder, Order
 from rmbus.version import VERSION
 from rmbus.web.openapi import openapi
@@ -23,7 +24,7 @@ _WRITTEN_VALUES: dict[type, dict[str, Any]] = {
     config.Size: {"type": "string", "description": 'A size, such as "256MB" or "16GB".'},
     config.Limit: {"type": "object", "additionalProperties": {"type": ["string", "number"]}},
 }
-_OUTPUTS: dict[str, type[Message]] = {names.STATE: State, names.SYSTEM: SystemEvent}
+_OUTPUTS: dict[str, type[Message]] = {names.STATE: State, names.SYSTEM: SystemEvent, names.HISTORY: Records}
 _OF_CHANNELS = (Frame, NodeFrame, ReturnFrame, Read, Pieces)
 
 

@@ -5,6 +5,7 @@ from rmbus.bus.errors import BrokerRefusal
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client, RequestFailed
 from rmbus.client.follower import Follower
+from rmbus.client.history import History
 from rmbus.client.master import ApplicationMaster
 from rmbus.client.orchestrator import Orchestrator
 from rmbus.client.output.sources import Missing, Output
@@ -20,6 +21,7 @@ __all__ = [
     "Client",
     "Completed",
     "Follower",
+    "History",
     "Missing",
     "NodeUpdate",
     "Orchestrator",

@@ -82,6 +82,8 @@ class TaskResult(Stored, frozen=True):
     exit_code: int | None = None
     message: str | None = None
     peak_memory_mb: int | None = None
+    cpu_seconds: float | None = None
+    signal: int | None = None
 
 
 class PackedAttempts(Stored, frozen=True):
@@ -152,6 +154,7 @@ class AppProgressed(Stored, frozen=True, tag="app_progress"):
     first_turn: Turn | None = None
     failed_attempts: int = 0
     streaks: dict[str, Streak] = {}
+    cpu_seconds: float = 0
 
 
 class TaskStarted(Stored, frozen=True, tag="task"):

@@ -49,6 +49,7 @@ class App:
     succeeded: int = 0
     failed: int = 0
     peak_memory_mb: int = 0
+    cpu_seconds: float = 0  # What its ended tasks have used.
     running: dict[int, Task] = field(default_factory=dict)
     unstopped: dict[int, Task] = field(default_factory=dict)  # Those of `running` that have not been told to stop.
     turns: dict[int, Turn] = field(default_factory=dict)  # Tasks that wait to run again.
@@ -106,6 +107,12 @@ class App:
         is_held = self.idle and self.spec.work.kind == "reservation"
         return "running" if self.running or is_held or (self.master and self.master.registered) else "waiting"
 
+    @property
+    def deciding_result(self) -> TaskResult | None:
+        """The one whose exit code is the app's, unless it succeeded."""
+        own = (each for each in reversed(self.results) if not (self.master and each.index))
+        return self.failures[0] if self.failures else next(own, None)
+
     def note_release(self, grant: Granted, fact: Released) -> None:
         self.idle.pop(fact.id, None)
         self.evicting.pop(fact.id, None)
@@ -133,4 +140,5 @@ def progress_of(app: App) -> facts.AppProgressed:
         first_turn=app.first_turn,
         failed_attempts=app.streaks.failures,
         streaks=dict(app.streaks.by_node),
+        cpu_seconds=app.cpu_seconds,
     )

@@ -146,6 +146,7 @@ class Apps:
         app = self.all[fact.id]
         app.started, app.next_index, app.peak_memory_mb = fact.started, fact.next_index, fact.peak_memory_mb
         app.memory_mb_seconds, app.millicpu_seconds = fact.memory_mb_seconds, fact.millicpu_seconds
+        app.cpu_seconds = fact.cpu_seconds
         app.succeeded, app.failed, app.turns = fact.succeeded, fact.failed, dict(fact.turns)
         app.results, app.failures = fact.results[-RESULTS_KEPT:], list(fact.failures)
         app.first_turn, app.streaks = fact.first_turn or FIRST_TURN, Streaks(fact.failed_attempts)
@@ -195,6 +196,7 @@ class Apps:
         if app.kind == "array":
             app.streaks.note(fact.result)
         app.peak_memory_mb = max(app.peak_memory_mb, fact.result.peak_memory_mb or 0)
+        app.cpu_seconds += fact.result.cpu_seconds or 0
         app.succeeded += fact.fate == "succeeded"
         app.failed += fact.fate == "failed"
         if fact.fate == "failed" and len(app.failures) < RESULTS_KEPT:

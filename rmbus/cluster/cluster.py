@@ -10,15 +10,17 @@ from rmbus.cluster import facts
 from rmbus.cluster.app_facts import AppFact
 from rmbus.cluster.apps import App, Apps
 from rmbus.cluster.facts import RoomFact, WorkKey
+from rmbus.cluster.ledger import HistoryBegun, HistoryKept, HistorySent, Ledger, LedgerFact
 from rmbus.cluster.model import Allocation, Node, Work
 from rmbus.cluster.recent import Recent
+from rmbus.cluster.records import Ending, record_of
 from rmbus.cluster.resources import NOTHING, Resources, total
 from rmbus.cluster.snapshot import Snapshot
 from rmbus.cluster.usage import Usages
 from rmbus.config.parse import parse_config
 from rmbus.messages.apps import APPS_OWNER
 
-Fact = RoomFact | AppFact
+Fact = RoomFact | AppFact | LedgerFact
 
 REMEMBER_SECONDS = 600  # For ended work and request ids.
 MAX_LIVE_WORK = 500_000
@@ -52,6 +54,7 @@ class Cluster:
         self.work_by_owner: dict[str, dict[str, Work]] = {}
         self.allocations: dict[str, Allocation] = {}
         self.apps = Apps()
+        self.ledger = Ledger()
         self.orchestrators: dict[str, facts.OrchestratorHeard] = {}
         self._ended: Recent[WorkKey, facts.WorkEnded] = Recent(MAX_ENDED_WORK)
         self.ended = self._ended.entries
@@ -78,6 +81,8 @@ class Cluster:
             raise Overcommit(f"{fact.size} was about to be granted on {fact.node}, which has {node.free} free")
 
     def apply(self, fact: Fact) -> None:
+        if self.ledger.term is not None and isinstance(fact, Ending) and (record := record_of(fact, self)):
+            self.ledger.add(record)
         match fact:
             case facts.Granted():
                 self._grant(fact)
@@ -119,6 +124,8 @@ class Cluster:
                 self._configure(fact)
             case facts.Opened():
                 self.open = True
+            case HistoryBegun() | HistorySent() | HistoryKept():
+                self.ledger.apply(fact)
             case _:
                 self.apps.apply(fact)
 

@@ -44,6 +44,7 @@ class Snapshot:
         ]
         self._last: list[Fact] = [app_facts.AppEnded(app.id, app.ended or 0) for app in apps.ended.entries.values()]
         self._last += [*cluster.usages.as_facts(), *cluster.firm.values(), *cluster.bookings.values()]
+        self._last += cluster.ledger.as_facts()
         self._preserved: dict[tuple[_Describe, object], list[Fact]] = {}
 
     def preserve(self, fact: "Fact") -> None:

@@ -16,7 +16,7 @@ _LONGEST_LIST = 8
 def differences(old: Config, new: Config) -> list[str]:
     lines = [
         line
-        for section in ("access", "timing", "scheduler", "submission", "masters")
+        for section in ("access", "timing", "scheduler", "submission", "masters", "history")
         for line in _changed_keys(section, getattr(old, section), getattr(new, section))
     ]
     for section in ("pools", "classes", "users"):

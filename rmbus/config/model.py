@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from rmbus.config.patterns import Pattern, TimeLimit, TooSlow, too_slow
-from rmbus.config.schema import Access, MastersTable, SchedulerTable, SubmissionTable, Timing, UserTable
+from rmbus.config.schema import Access, HistoryTable, MastersTable, SchedulerTable, SubmissionTable, Timing, UserTable
 from rmbus.messages.fields import Amounts, Policy, WorkKind
 from rmbus.messages.replies import Refused
 
@@ -61,6 +61,7 @@ class Config(Struct, frozen=True, kw_only=True):
     scheduler: SchedulerTable
     submission: SubmissionTable
     masters: MastersTable
+    history: HistoryTable
     pools: dict[str, Pool]
     classes: dict[str, WorkClass]
     users: dict[str, UserTable]

@@ -73,6 +73,7 @@ def parse_config(text: str) -> Config:
         scheduler=scheduler,
         submission=_table(document.get("submission", {}), schema.SubmissionTable, "submission"),
         masters=_table(document.get("masters", {}), schema.MastersTable, "masters"),
+        history=_table(document.get("history", {}), schema.HistoryTable, "history"),
         pools=pools,
         classes=resolve_classes(_named_tables(document, schema.ClassTable, "classes"), pools),
         users=_named_tables(document, schema.UserTable, "users"),

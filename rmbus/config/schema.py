@@ -95,6 +95,14 @@ class MastersTable(Table, frozen=True):
             raise ValueError("silence, launch_within and token_period must be at least 1s")
 
 
+class HistoryTable(Table, frozen=True):
+    keep: Duration = Duration(365 * 86_400)
+
+    def __post_init__(self) -> None:
+        if self.keep < 1:
+            raise ValueError("keep must be at least 1s")
+
+
 class PoolTable(Table, frozen=True):
     parent: Name | None = None
     nodes: NodeRanges = []
@@ -141,6 +149,7 @@ class ConfigFile(Table, frozen=True):
     scheduler: SchedulerTable = SchedulerTable()
     submission: SubmissionTable = SubmissionTable()
     masters: MastersTable = MastersTable()
+    history: HistoryTable = HistoryTable()
     pools: dict[Name, PoolTable] = {}
     classes: dict[Name, ClassTable] = {}
     users: dict[Name, UserTable] = {}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rmbus.cluster.cluster import Cluster, Fact
 from rmbus.cluster.facts import WorkKey
+from rmbus.cluster.ledger import START, Mark
 from rmbus.manager import admin, agents, orchestrators, quarantine, queries, vary
 from rmbus.manager.apps.counter import Counter
 from rmbus.manager.apps.lifecycle import Lifecycle
@@ -20,6 +21,7 @@ from rmbus.manager.yarn.answers import answer_yarn
 from rmbus.messages import apps, masters, names, requests, yarn
 from rmbus.messages.codec import Decoded, type_name
 from rmbus.messages.events import State
+from rmbus.messages.history import HistoryQuery
 from rmbus.messages.orders import LogChunk, LogOrder, Order
 from rmbus.messages.replies import Refused, Reply
 from rmbus.messages.reports import NodeMetrics, OrchestratorState
@@ -34,6 +36,7 @@ class Batch(NamedTuple):
     states: list[State]
     orders: Sequence[Order | LogOrder] = ()
     late_replies: Sequence[tuple[Ticket, Reply]] = ()
+    last_record: Mark = START  # Of the history.
 
 
 class Manager:
@@ -50,6 +53,7 @@ class Manager:
         self._estimates = Estimates(recorder, lambda: self.scheduler, self._waiting)
         self._counter = Counter(recorder, lambda: self.scheduler, self._roles, self._waiting, self._estimates, term)
         self.attempts = self._lifecycle.attempts
+        self.logs = self._counter.logs
         self._calls = Calls(recorder, lambda: self.scheduler, self.attempts, self._waiting)
         # Everyone's silence starts now: the last master may have heard them a moment ago.
         for name, node in cluster.nodes.items():
@@ -150,7 +154,7 @@ class Manager:
         if state := recorder.feed.continue_full_state(reasons, now):
             states.append(state)
         orders: list[Order | LogOrder] = [*self._dispatch.orders(now), *recorder.orders]
-        batch = Batch(recorder.facts, recorder.notices, states, orders, waiting.replies)
+        batch = Batch(recorder.facts, recorder.notices, states, orders, waiting.replies, self.cluster.ledger.latest)
         recorder.facts, recorder.notices, recorder.orders, waiting.replies = [], [], [], []
         return batch
 
@@ -174,6 +178,8 @@ class Manager:
                 return self._counter.ask(request, sender, ticket, now)
             case yarn.YarnQuery() as view:
                 return answer_yarn(recorder, self.scheduler, view, now)
+            case HistoryQuery():
+                raise Refused("unavailable", "only a real head keeps a history")
             case LogChunk() as chunk:
                 roles.require_agent_of(sender, chunk.node)
                 return self._counter.logs.hear(chunk)

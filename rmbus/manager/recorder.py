@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from rmbus.cluster import app_facts, facts, masters
 from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import Cluster, Fact
+from rmbus.cluster.ledger import HistoryBegun
 from rmbus.cluster.model import Allocation, Work
+from rmbus.cluster.records import Ending
 from rmbus.cluster.snapshot import Snapshot
 from rmbus.manager.feed import Feed
 from rmbus.manager.readings import Readings
@@ -42,6 +44,8 @@ class Recorder:
         self.feed = Feed(cluster, self.readings, term)
         self.snapshot: Snapshot | None = None  # Set while one is being read out.
         self.now = 0.0
+        self.keeps_history = False  # Only a head that sends the records turns this on.
+        self._term = term
         self.facts: list[Fact] = []
         self.notices: list[Notice] = []
         self.orders: list[LogOrder] = []
@@ -52,6 +56,8 @@ class Recorder:
 
     def record(self, fact: Fact) -> None:
         self.cluster.check(fact)
+        if self.keeps_history and self.cluster.ledger.term != self._term and isinstance(fact, Ending):
+            self.record(HistoryBegun(self._term))
         app = self._note_consequences(fact) if self.cluster.apps.live_by_user else None
         if app and isinstance(fact, facts.Evicted):
             self.evictions_to_obey.setdefault(app, {})[fact.id] = None

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from rmbus.messages import apps, masters, names, replies, requests, yarn
+from rmbus.messages import apps, history, masters, names, replies, requests, yarn
 from rmbus.messages.fields import Message, Name
 from rmbus.messages.orders import LogChunk
 from rmbus.messages.replies import Refused, RefusedEntry
@@ -44,6 +44,7 @@ ACCEPTED = {
         apps.ReadLogs,
         apps.OpenChannel,
         apps.QueryRules,
+        *history.HistoryQuery.__subclasses__(),
         *yarn.YarnQuery.__subclasses__(),
     ),
 }
@@ -58,6 +59,8 @@ AnyReply = (
     | apps.ChannelReply
     | apps.RulesReply
     | apps.NewAppReply
+    | history.HistoryReply
+    | history.UsageReply
     | masters.RegisterReply
     | masters.AllocateReply
     | yarn.YarnReply

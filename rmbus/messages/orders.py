@@ -93,6 +93,7 @@ class TaskReport(Body):
     ended: Seconds | None = None
     peak_memory_mb: Count | None = None
     cpu_seconds: Seconds | None = None
+    signal: Annotated[int, Meta(ge=1, le=127)] | None = None
 
 
 class RunnerReport(Body):

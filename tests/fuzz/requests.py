@@ -162,6 +162,15 @@ class Requests:
     def open_channel(self):
         return {"id": self._id}
 
+    def query_history(self):
+        options = {"level": "attempt", "ids": [self._id], "users": ["bob"], "classes": [self._class()], "names": ["x"]}
+        options |= {"tags": ["t"], "nodes": [self._node], "statuses": ["failed"], "after": "9-1-1", "limit": 1}
+        return self._some(options | {"since": "2020-01-01T00:00:00Z", "until": "9999-12-31T23:59:59-01:00"})
+
+    def query_usage(self):
+        options = {"by": ["tag", "day"], "users": ["bob"], "classes": [self._class()], "tag": "t"}
+        return self._some(options | {"first_day": "0001-01-01", "last_day": "9999-12-31"})
+
     def query_rules(self):
         return {"host": "ci-1", "user": "alice"}
 

@@ -18,6 +18,8 @@ allotment = {memory = "64GB"}
 silence = "20s"
 launch_within = "10s"
 preemption_notice = "2s"
+[history]
+keep = "30d"
 [pools.fast]
 parent = "default"
 nodes = ["n[3-4]"]

@@ -2,6 +2,7 @@
 
 from rmbus.cluster.app_facts import RulesLoaded
 from rmbus.cluster.facts import AnswersExpired, Booked, PlanFirmed, Unbooked
+from rmbus.cluster.ledger import HistorySent
 from rmbus.cluster.resources import Resources
 from rmbus.messages.reports import AgentIdentity
 from tests.support.farm import Farm
@@ -19,8 +20,10 @@ def busy_day():
         farm.add_agent(name, {"memory_mb": 16384, "cpu": 16, "gpu": 2, "fpga": 1}, rack="r1", labels={"disk": "ssd"})
     farm.live_through(1)
     farm.manager.recorder.record(RulesLoaded("lab Q=urgent"))
+    farm.manager.recorder.keeps_history = True
     _orchestrate(farm)
     _submit(farm)
+    farm.manager.recorder.record(HistorySent(farm.term, 2))
     _negotiate(farm)
     farm.nodes["n4"].silent = True
     farm.live_through(10)

@@ -139,7 +139,8 @@ class RunningTask:
                 self._message = "the node ran out of memory, and the kernel killed it although it was within its limit"
         code = 128 - self._code if self._code < 0 else self._code
         peak_mb = math.ceil(self._memory.peak / _MB) or None
-        return TaskReport(self.id, self._cause, code, self._message, time.time(), peak_mb, round(self._cpu_seconds, 3))
+        cpu_seconds, killed_by = round(self._cpu_seconds, 3), -self._code if self._code < 0 else None
+        return TaskReport(self.id, self._cause, code, self._message, time.time(), peak_mb, cpu_seconds, killed_by)
 
     def _read_failure(self) -> str | None:
         said = b""

@@ -82,7 +82,7 @@ def _cause_of(recorder: Recorder, task: Task, report: TaskReport) -> str:
 def _result(task: Task, cause: str, ended: float, report: TaskReport) -> TaskResult:
     # Anyone may read the message of a task that was stopped, and that of a failed start names the command.
     message = None if report.cause == "unstartable" and cause != report.cause else report.message
-    start, details = task.start, (report.exit_code, message, report.peak_memory_mb)
+    start, details = task.start, (report.exit_code, message, report.peak_memory_mb, report.cpu_seconds, report.signal)
     return TaskResult(start.index, start.turn.attempt, start.node, start.time, ended, cause, *details)
 
 

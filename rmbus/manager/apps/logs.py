@@ -22,7 +22,11 @@ class LogRelay:
         self._chunks: dict[str, LogChunk] = {}
 
     def ask(self, app: App, request: ReadLogs, sender: str | None, ticket: Ticket, now: float) -> None:
-        row = _attempt_of(app, request)
+        self.ask_node(app.id, _attempt_of(app, request), request, sender, ticket, now)
+
+    def ask_node(
+        self, app_id: str, row: Row, request: ReadLogs, sender: str | None, ticket: Ticket, now: float
+    ) -> None:
         node, known = row.node, self._recorder.cluster.nodes.get(row.node)
         if known is None:
             raise Refused("not_found", f"the output was on {node}, which has been removed from the cluster")
@@ -50,7 +54,7 @@ class LogRelay:
 
         self._waiting.add(token, sender, ticket, now + request.wait + _NODE_SECONDS, answer)
         self._asked[token] = node
-        task = task_id(app.id, row.task, row.attempt)
+        task = task_id(app_id, row.task, row.attempt)
         order = LogOrder(node, token, task, request.stream, request.offset, request.wait, request.attending)
         order.ran = row.cause == "exited"
         self._recorder.orders.append(order)

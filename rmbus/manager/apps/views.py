@@ -139,8 +139,7 @@ def _exit_code(app: App) -> int | None:
         return 0
     if app.ended is None or not app.results:
         return None
-    own = (each for each in reversed(app.results) if not (app.master and each.index))
-    last = app.failures[0] if app.failures else next(own, None)
+    last = app.deciding_result
     return last.exit_code if last else None
 
 

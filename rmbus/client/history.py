@@ -1,0 +1,53 @@
+"""Ended work and usage, from Python."""
+
+from collections.abc import AsyncGenerator
+from typing import Any, TypeVar
+
+import msgspec
+
+from rmbus.client.client import Client
+from rmbus.messages.history import (
+    Gap,
+    HistoryQuery,
+    HistoryReply,
+    QueryHistory,
+    QueryUsage,
+    Record,
+    UsageReply,
+    UsageRow,
+)
+
+_Query = TypeVar("_Query", bound=HistoryQuery)
+
+
+class History:
+    """`gaps` are what the master's index lacked at the last call. Fields that no master would take raise ValueError."""
+
+    def __init__(self, client: Client) -> None:
+        self.gaps: list[Gap] = []
+        self._client = client
+
+    async def find(self, **fields: Any) -> AsyncGenerator[Record, None]:
+        """The last to end comes first. `fields` are those of `query_history`, where `limit` is the size of a page."""
+        query = _checked(fields, QueryHistory)
+        while True:
+            page = await self._client.request(query, HistoryReply)
+            self.gaps = page.gaps
+            for record in page.records:
+                yield record
+            if page.next is None:
+                return
+            query.after = page.next
+
+    async def usage(self, **fields: Any) -> list[UsageRow]:
+        """`fields` are those of `query_usage`."""
+        reply = await self._client.request(_checked(fields, QueryUsage), UsageReply)
+        self.gaps = reply.gaps
+        return reply.rows
+
+
+def _checked(fields: dict[str, Any], kind: type[_Query]) -> _Query:
+    try:
+        return msgspec.convert(fields, kind)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
