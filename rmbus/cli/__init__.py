@@ -35,6 +35,7 @@ _SECTIONS = {
     },
     "Administer it": {
         "vary": ("administer", "Take nodes out of use, or put them back."),
+        "window": ("windows", "Close nodes for maintenance at a set time."),
         "remove-node": ("administer", "Forget nodes that have gone for good."),
         "reconfigure": ("administer", "Apply a configuration."),
         "config": ("config", "Check or import a configuration, or preview rules."),

@@ -11,7 +11,9 @@ from rmbus.cli.estimates import brief_estimate
 from rmbus.cli.output import json_option, print_json, say
 from rmbus.client.client import Client
 from rmbus.client.follower import Follower
-from rmbus.messages.events import State, SystemEvent, WorkEntry
+from rmbus.config.ranges import some_of
+from rmbus.config.times import show_time
+from rmbus.messages.events import State, SystemEvent, Window, WorkEntry
 
 
 @click.command()
@@ -64,8 +66,15 @@ def _state_lines(state: State) -> Iterator[str]:
         yield f"term {state.term}; nodes: {', '.join(f'{n} {status}' for status, n in statuses.items()) or 'none'}"
     else:
         yield from (f"node {node.name} is {node.status}" for node in state.nodes)
+    yield from map(_window_line, state.windows)
     yield from (f"orchestrator {each.name} is silent" for each in state.orchestrators if each.silent)
     yield from (_work_line(work) for work in state.work if not state.full or work.status in ("waiting", "running"))
+
+
+def _window_line(window: Window) -> str:
+    times = f"from {show_time(window.start.timestamp())} until {show_time(window.end.timestamp())}"
+    status = "has ended" if window.removed else f"is {'open' if window.open else 'planned'} {times}"
+    return f"window {window.id} on {some_of(window.nodes)} {status}"
 
 
 def _work_line(work: WorkEntry) -> str:

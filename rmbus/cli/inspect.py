@@ -124,8 +124,11 @@ def _node_row(node: NodeOccupancy) -> list[str]:
     users = Counter(allocation.user for allocation in node.allocations)
     notes = [node.health_note] if node.health_note else []
     if off := node.varied_off:
-        until = f" until {off.deadline.astimezone():%F %T}" if off.deadline else ""
-        notes.append(f"by {off.by}{until}{': ' if off.reason else ''}{off.reason}")
+        window, end = f"window {off.window} " if off.window else "", off.deadline or off.until
+        until = f" until {end.astimezone():%F %T}" if end else ""
+        notes.append(f"{window}by {off.by}{until}{': ' if off.reason else ''}{off.reason}")
+    if node.next_window:
+        notes.append(f"closes for maintenance at {node.next_window.astimezone():%F %T}")
     if node.avoided_by:
         notes.append(f"avoided by {some_of(node.avoided_by, 2)}, whose tasks keep failing here")
     if node.limits and not set(FEATURES).issubset(node.features):

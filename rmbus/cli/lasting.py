@@ -5,12 +5,13 @@ from typing import Any
 import click
 
 from rmbus.cli.calling import with_client
-from rmbus.cli.options import duration
+from rmbus.cli.options import duration, start_time
 from rmbus.cli.output import print_json, print_table, say
 from rmbus.cli.submitting import TAKES_A_COMMAND, program_options, room_options, send
 from rmbus.cli.work import APP_HEADINGS, app_row, cancel_each, confirm, list_apps
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client
+from rmbus.config.times import show_time
 
 
 @click.group()
@@ -59,11 +60,18 @@ async def list_services(client: Client, as_json: bool) -> None:
     "-n", "--places", "tasks", type=click.IntRange(1), help="How many places of that size, or nodes. Default: 1."
 )
 @click.option(
-    "--for", "time_limit", metavar="DURATION", callback=duration, help="Release it this long after it is granted."
+    "--for", "time_limit", metavar="DURATION", callback=duration, help="Release it this long after it starts."
+)
+@click.option(
+    "--start", metavar="TIME", callback=start_time, help='Book it for later, such as "2027-01-05 08:00", 08:00 or +2h.'
 )
 @room_options
 @with_client
 async def reserve(client: Client, as_json: bool, **options: Any) -> None:
     """Hold room for yourself, and print its id. Use it with `run --reservation`, and release it with `cancel`."""
     reply = await send(Apps(client), options | {"kind": "reservation"})
+    if (start := options["start"]) and not as_json:
+        limit = options["time_limit"]
+        until = f" until {show_time(start.timestamp() + limit)}" if limit else ""
+        say(f"Booked from {show_time(start.timestamp())}{until}.", err=True)
     print_json(reply) if as_json else say(reply.id)

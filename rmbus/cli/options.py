@@ -1,15 +1,18 @@
 """Options that commands share, and reading their values."""
 
 import math
+import time
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from rmbus.config.rules import parse_label
+from rmbus.config.times import parse_time
 from rmbus.config.units import parse_amounts, parse_duration, parse_size
-from rmbus.messages.fields import Amounts, check_amounts
+from rmbus.messages.fields import Amounts, check_amounts, moment
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -61,6 +64,13 @@ def size(_context: click.Context, _option: click.Parameter, text: str | None) ->
 def duration(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
     try:
         return None if text is None else parse_duration(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def start_time(_context: click.Context, _option: click.Parameter, text: str | None) -> datetime | None:
+    try:
+        return None if text is None else moment(parse_time(text, time.time()))
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
 

@@ -76,6 +76,7 @@ class Apps:
         return await self.submit(command, kind="service", tasks=instances, **fields)
 
     async def reserve(self, places: int = 1, **fields: Any) -> SubmitReply:
+        """With `start`, a datetime that has a zone, the room is booked for then, or the request is refused."""
         return await self.submit([], kind="reservation", tasks=places, **fields)
 
     async def cancel(self, app_id: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
+from datetime import datetime
 from typing import Self, TypeVar
 
 import msgspec
@@ -11,7 +12,7 @@ from rmbus.bus.link import Brokers
 from rmbus.client.discovery import find_brokers
 from rmbus.client.reading import read_stream
 from rmbus.messages import codec, names, replies, requests
-from rmbus.messages.events import SystemEvent
+from rmbus.messages.events import SystemEvent, Window
 from rmbus.messages.fields import Message, NodeStatus
 from rmbus.messages.replies import Refused, Reply
 from rmbus.messages.reports import WorkReport
@@ -60,6 +61,21 @@ class Client:
     async def remove_nodes(self, nodes: str | Sequence[str]) -> replies.VaryReply:
         """Nodes that are unknown or not lost are listed in the reply's `failed`, and the others are removed."""
         return await self.request(requests.RemoveNodes(_listed(nodes)), replies.VaryReply)
+
+    async def add_window(
+        self, nodes: str | Sequence[str], start: datetime | None, seconds: float, reason: str = ""
+    ) -> replies.WindowReply:
+        """Close nodes for maintenance. `start` needs a time zone, and None means now."""
+        return await self.request(requests.AddWindow(_listed(nodes), seconds, start, reason), replies.WindowReply)
+
+    async def cancel_window(self, window_id: str) -> Reply:
+        reply = await self.request(requests.CancelWindow(window_id), Reply)
+        if not reply.ok:
+            raise RequestFailed(reply)
+        return reply
+
+    async def windows(self) -> list[Window]:
+        return (await self.request(requests.QueryWindows(), replies.WindowsReply)).windows
 
     async def reconfigure(self, text: str | None = None, *, dry_run: bool = False) -> replies.ReconfigureReply:
         return await self.request(requests.Reconfigure(text, dry_run), replies.ReconfigureReply)

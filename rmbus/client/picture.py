@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from rmbus.messages.events import Eviction, Grant, NodeEntry, OrchestratorEntry, Reason, State, WorkEntry
+from rmbus.messages.events import Eviction, Grant, NodeEntry, OrchestratorEntry, Reason, State, Window, WorkEntry
 from rmbus.messages.fields import WorkStatus
 from rmbus.messages.parts import join_parts
 
@@ -32,6 +32,7 @@ class Picture:
         self.work: dict[tuple[str, str], WorkPicture] = {}
         self.nodes: dict[str, NodeEntry] = {}
         self.orchestrators: dict[str, OrchestratorEntry] = {}
+        self.windows: dict[str, Window] = {}
         self._parts: list[State] = []
 
     def apply(self, message: State) -> State | None:
@@ -42,7 +43,7 @@ class Picture:
         if state is None:
             return None
         if state.full:
-            self.work, self.nodes, self.orchestrators = {}, {}, {}
+            self.work, self.nodes, self.orchestrators, self.windows = {}, {}, {}, {}
         elif not self.in_step or (state.term, state.previous) != (self.term, self.seq):
             self.in_step = False
             return None
@@ -57,6 +58,10 @@ class Picture:
             self.orchestrators[orchestrator.name] = orchestrator
             if orchestrator.dropped:
                 del self.orchestrators[orchestrator.name]
+        for window in state.windows:
+            self.windows[window.id] = window
+            if window.removed:
+                del self.windows[window.id]
         return state
 
     def _join(self, message: State) -> State | None:

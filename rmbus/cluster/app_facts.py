@@ -56,6 +56,7 @@ class AppSpec(Stored, frozen=True):
     expires: float | None = None
     master: MasterSpec | None = None
     moved_by: str | None = None  # The admin who put it into its class, which its owner then can't change.
+    start: float | None = None  # Of a reservation for later.
 
 
 class Turn(Stored, frozen=True):

@@ -140,6 +140,9 @@ class Cluster:
         """Its own, and one for each kind of ask that its master has."""
         return [self.work[APPS_OWNER, work_id] for work_id in app.work_ids]
 
+    def windows(self) -> list[facts.Booked]:
+        return [each for each in self.bookings.values() if each.work is None]
+
     def _configure(self, fact: facts.Configured) -> None:
         self.config = parse_config(fact.text)
         self.usages.half_life = self.config.scheduler.usage_half_life

@@ -103,6 +103,8 @@ class Withdrawal(Stored, frozen=True):
     reason: str
     time: float
     deadline: float | None = None
+    window: str | None = None  # The maintenance window that has closed it,
+    until: float | None = None  # and when that ends.
 
 
 class Configured(Stored, frozen=True, tag="configured"):
@@ -253,6 +255,10 @@ class Booked(Stored, frozen=True, tag="booked"):
     work: WorkKey | None = None
     by: str = ""
     reason: str = ""
+    has_begun: bool = False  # A window's start has been announced.
+
+    def overlaps(self, other: "Booked") -> bool:
+        return self.start < other.end and other.start < self.end
 
 
 class Unbooked(Stored, frozen=True, tag="unbooked"):

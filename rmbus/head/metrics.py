@@ -76,7 +76,7 @@ class Metrics:
         for direction in ("to_node", "to_user"):
             self.frames.labels(direction, "ok")
             self.frame_bytes.labels(direction)
-        for cause in ("fair_share", "priority", "defragmentation", "yielded", "vary_off", "drain"):
+        for cause in ("fair_share", "priority", "defragmentation", "yielded", "vary_off", "drain", "window"):
             self.evictions.labels(cause)
 
     def count_decisions(self, facts: list[Fact], cluster: Cluster) -> None:

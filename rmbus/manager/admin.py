@@ -11,6 +11,7 @@ from rmbus.config.errors import suggestion
 from rmbus.manager import vary
 from rmbus.manager.reconfigure import reconfigure
 from rmbus.manager.recorder import Recorder
+from rmbus.manager.windows import Windows
 from rmbus.messages import requests
 from rmbus.messages.codec import decode_reply
 from rmbus.messages.replies import DropReply, Refused, Reply, SwitchReply
@@ -52,7 +53,7 @@ def forget_expired_ids(recorder: Recorder, now: float) -> None:
             left -= count
 
 
-def obey(recorder: Recorder, host: Host, command: requests.Command, sender: str, now: float) -> Reply:
+def obey(recorder: Recorder, windows: Windows, host: Host, command: requests.Command, sender: str, now: float) -> Reply:
     match command:
         case requests.VaryOff():
             return vary.vary_off(recorder, command, sender, now)
@@ -60,6 +61,10 @@ def obey(recorder: Recorder, host: Host, command: requests.Command, sender: str,
             return vary.vary_on(recorder, command, now)
         case requests.RemoveNodes():
             return vary.remove_nodes(recorder, command, now)
+        case requests.AddWindow():
+            return windows.add(command, sender, now)
+        case requests.CancelWindow():
+            return windows.cancel(command.id, now)
         case requests.Reconfigure():
             text = host.read_config_file() if command.config is None else command.config
             return reconfigure(recorder, text, dry_run=command.dry_run)

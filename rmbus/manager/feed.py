@@ -14,6 +14,7 @@ from rmbus.cluster.facts import WorkKey
 from rmbus.cluster.model import Node, Work
 from rmbus.cluster.resources import Resources
 from rmbus.manager.readings import Readings
+from rmbus.manager.window_views import WindowViews
 from rmbus.messages.events import Ending, Eviction, Grant, NodeEntry, OrchestratorEntry, Reason, State, WorkEntry
 from rmbus.messages.fields import WorkStatus, moment
 from rmbus.scheduler import Outlook
@@ -41,12 +42,13 @@ class Feed:
         self.changed_apps: dict[str, None] = {}
         self._nodes: dict[str, Node | None] = {}  # A node is kept here only once it has been removed.
         self._orchestrators: dict[str, None] = {}
+        self.windows = WindowViews(cluster)
         self.node_changes = 0
         self.node_changed_at: dict[str, int] = {}  # In order.
 
     @property
     def has_news(self) -> bool:
-        return bool(self._work or self._nodes or self._orchestrators)
+        return bool(self._work or self._nodes or self._orchestrators or self.windows.changed)
 
     def note(self, fact: Fact) -> None:
         """Call this before the fact is applied."""
@@ -81,6 +83,8 @@ class Feed:
                 self.note_node(fact.node)
             case facts.OrchestratorHeard() | facts.OrchestratorDropped():
                 self.note_orchestrator(fact.name)
+            case facts.Booked() | facts.Unbooked():
+                self.windows.note(fact)
 
     def note_work(self, key: WorkKey) -> _News:
         news = self._work.get(key)
@@ -154,6 +158,7 @@ class Feed:
             work=work,
             nodes=nodes,
             orchestrators=[self._orchestrator_entry(name) for name in orchestrators],
+            windows=self.windows.all() if full else self.windows.take_changes(),
         )
 
     def _orchestrator_entry(self, name: str) -> OrchestratorEntry:

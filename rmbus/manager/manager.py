@@ -17,6 +17,7 @@ from rmbus.manager.readings import Contact, probe_interval
 from rmbus.manager.recorder import Notice, Recorder
 from rmbus.manager.roles import Roles
 from rmbus.manager.waiting import Ticket, Waiting
+from rmbus.manager.windows import Windows
 from rmbus.manager.yarn.answers import answer_yarn
 from rmbus.messages import apps, masters, names, requests, yarn
 from rmbus.messages.codec import Decoded, type_name
@@ -48,6 +49,7 @@ class Manager:
         self._host = host
         self._roles = Roles(cluster, own_user)
         self._waiting = Waiting()
+        self._windows = Windows(recorder, term)
         self._lifecycle = Lifecycle(recorder, lambda: self.scheduler)
         self._dispatch = Dispatch(recorder, term, self._lifecycle.avoidance.could_run_without)
         self._estimates = Estimates(recorder, lambda: self.scheduler, self._waiting)
@@ -115,6 +117,7 @@ class Manager:
             orchestrators.expire(self.recorder, sent)
         elif queue == names.ADMIN:
             vary.end_drains(self.recorder, sent)
+            self._windows.step(sent)
             quarantine.end_quarantines(self.recorder, sent)
             admin.forget_expired_ids(self.recorder, sent)
             self._lifecycle.ring_alarms(sent)
@@ -189,6 +192,8 @@ class Manager:
                 return queries.load(self.cluster, self.scheduler, now)
             case requests.QueryTimeline(limit=limit):
                 return self.scheduler.timeline(limit, now)
+            case requests.QueryWindows():
+                return self._windows.listing()
             case requests.QueryOccupancy() as query:
                 return queries.occupancy(recorder, query)
             case requests.Explain() as explain:
@@ -222,10 +227,11 @@ class Manager:
             )
             return reply
 
+        def obey() -> Reply:
+            return announced(admin.obey(self.recorder, self._windows, self._host, command, user, now))
+
         try:
             user = self._roles.require(sender, "admins")
-            return self._once(
-                user, request_id, now, lambda: announced(admin.obey(self.recorder, self._host, command, user, now))
-            )
+            return self._once(user, request_id, now, obey)
         except Refused as refusal:
             return announced(refusal.reply())

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from rmbus.cluster.cluster import Cluster
+from rmbus.cluster.facts import Booked
 from rmbus.cluster.model import Allocation, Node, Work
 from rmbus.config.errors import suggestion
 from rmbus.manager.apps.lookup import full_id
@@ -39,6 +40,7 @@ def occupancy(recorder: Recorder, request: QueryOccupancy) -> OccupancyReply:
     names = cluster.nodes.keys() & node_names(request.nodes) if request.nodes else cluster.nodes.keys()
     page: list[NodeOccupancy] = []
     allocations, after = 0, None
+    windows_to_come = [each for each in cluster.windows() if not each.has_begun]
     avoiders: dict[str, list[str]] = {}
     for app in cluster.apps.avoiding:
         for name in app.avoided:
@@ -50,7 +52,7 @@ def occupancy(recorder: Recorder, request: QueryOccupancy) -> OccupancyReply:
         if len(page) == request.limit or allocations > _ALLOCATIONS_ON_A_PAGE:
             after = page[-1].name
             break
-        page.append(_occupancy_of(recorder, node, avoiders.get(name, [])))
+        page.append(_occupancy_of(recorder, node, avoiders.get(name, []), windows_to_come))
         allocations += len(node.allocations)
     return OccupancyReply(ok=True, message=f"nodes listed: {len(page)}", ready=cluster.open, nodes=page, next=after)
 
@@ -97,12 +99,14 @@ def _matches(node: Node, request: QueryOccupancy) -> bool:
     )
 
 
-def _occupancy_of(recorder: Recorder, node: Node, avoided_by: list[str]) -> NodeOccupancy:
+def _occupancy_of(
+    recorder: Recorder, node: Node, avoided_by: list[str], windows_to_come: list[Booked]
+) -> NodeOccupancy:
     varied_off = None
     if off := node.withdrawal:
-        varied_off = VariedOff(
-            off.by, off.reason, moment(off.time), None if off.deadline is None else moment(off.deadline)
-        )
+        deadline, until = (None if time is None else moment(time) for time in (off.deadline, off.until))
+        varied_off = VariedOff(off.by, off.reason, moment(off.time), deadline, off.window, until)
+    next_start = min((each.start for each in windows_to_come if node.name in each.rooms), default=None)
     return NodeOccupancy(
         name=node.name,
         pool=node.pool,
@@ -118,6 +122,7 @@ def _occupancy_of(recorder: Recorder, node: Node, avoided_by: list[str]) -> Node
         limits=node.spec.runner.limits if node.spec.runner else None,
         features=list(node.spec.runner.features) if node.spec.runner else [],
         avoided_by=avoided_by,
+        next_window=None if next_start is None else moment(next_start),
     )
 
 

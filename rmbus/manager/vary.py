@@ -8,6 +8,7 @@ import msgspec
 from rmbus.cluster import facts
 from rmbus.cluster.model import Node
 from rmbus.config.ranges import count_in_field, expand, some_of
+from rmbus.config.times import show_time
 from rmbus.config.units import AmbiguousDuration, parse_duration
 from rmbus.manager.agents import give_up_node
 from rmbus.manager.quarantine import readmit
@@ -19,6 +20,7 @@ from rmbus.scheduler import is_preemptable
 MAX_PARTS_OF_LIST = 20_000  # Reading each takes the master's time.
 _PART = re.compile(r"[^,\s\[\]]+")
 _FURTHEST_DEADLINE = 10 * 365 * 86_400
+_JUST_PASSED = 60
 
 
 def vary_off(recorder: Recorder, request: VaryOff, sender: str, now: float) -> VaryReply:
@@ -35,7 +37,13 @@ def vary_off(recorder: Recorder, request: VaryOff, sender: str, now: float) -> V
 
 
 def vary_on(recorder: Recorder, request: VaryOn, now: float) -> VaryReply:
+    """A node leaves any window that is open, as its maintenance may be done before the others'."""
     nodes, unknown = _look_up(recorder, request.nodes)
+    names = {node.name for node in nodes}
+    for window in recorder.cluster.windows():
+        if window.has_begun and not names.isdisjoint(window.rooms):
+            rest = dict.fromkeys(name for name in window.rooms if name not in names)
+            recorder.record(msgspec.structs.replace(window, rooms=rest, end=window.end if rest else now))
     for node in nodes:
         if node.withdrawal:
             recorder.record(facts.NodeVaried(node.name, None))
@@ -92,6 +100,15 @@ def node_names(ranges: list[str]) -> list[str]:
     return expand(ranges)
 
 
+def start_time(start: datetime, now: float, most_days: int) -> float:
+    """A time that has only just passed means now: the request was on its way, or the sender's clock is behind."""
+    if start.timestamp() < now - _JUST_PASSED:
+        raise Refused("invalid", f"`start` is in the past: it is {show_time(now)}")
+    if start.timestamp() > now + most_days * 86_400:
+        raise Refused("invalid", f"`start` is more than {most_days} days away")
+    return max(start.timestamp(), now)
+
+
 def _look_up(recorder: Recorder, ranges: list[str]) -> tuple[list[Node], list[str]]:
     names, known = node_names(ranges), recorder.cluster.nodes
     return [known[name] for name in names if name in known], [name for name in names if name not in known]
@@ -111,7 +128,7 @@ def _deadline(text: str, now: float) -> float:
         raise Refused("invalid", f"`deadline`: {text!r} is not {expected}") from None
     if when.tzinfo is None:
         raise Refused("invalid", f"`deadline`: {text!r} has no time zone; give {expected}")
-    if not now - 60 <= when.timestamp() <= now + _FURTHEST_DEADLINE:
+    if not now - _JUST_PASSED <= when.timestamp() <= now + _FURTHEST_DEADLINE:
         raise Refused("invalid", f"`deadline`: {text!r} is in the past, or more than ten years away")
     return when.timestamp()
 

@@ -118,6 +118,7 @@ class Submit(AppChange, tag="submit"):
     output: Annotated[FilePattern | None, Meta(description="Errors go there too, unless `error` is given.")] = None
     error: FilePattern | None = None
     attended: Annotated[bool, Meta(description="Someone reads its output as it comes, and may slow it.")] = False
+    start: Annotated[datetime, Meta(tz=True, description="Book a reservation for this time.")] | None = None
 
     def __post_init__(self) -> None:
         check_amounts(self.resources, "resources")
@@ -133,6 +134,7 @@ class Submit(AppChange, tag="submit"):
         self._refuse_idle_fields("an unmanaged master", ("command",) if self.master and self.master.unmanaged else ())
         self._refuse_idle_fields("a " + self.kind, _NOT_FOR[self.kind])
         self._refuse_idle_fields("whole nodes", ("preemptable",) if self.whole_nodes else ())
+        self._refuse_idle_fields("a reservation for later", ("lifetime",) if self.start else ())
         self._refuse_idle_fields("a gang", ("parallel",) if self.gang else ())
         self._refuse_idle_fields("work inside a reservation", _NOT_IN_RESERVATION if self.reservation else ())
 
@@ -144,8 +146,8 @@ class Submit(AppChange, tag="submit"):
 
 _OF_A_PROGRAM = ("command", "folder", "environment", "umask", "limits", "output", "error", "attended")
 _NOT_FOR: dict[WorkKind, tuple[str, ...]] = {
-    "job": (),
-    "service": ("parallel", "retries", "time_limit", "gang"),
+    "job": ("start",),
+    "service": ("parallel", "retries", "time_limit", "gang", "start"),
     "reservation": (*_OF_A_PROGRAM, "parallel", "retries", "preemptable", "reservation"),
 }
 _NOT_FOR_MASTER = ("parallel", "gang", "reservation")

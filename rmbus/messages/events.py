@@ -80,6 +80,19 @@ class OrchestratorEntry(Body):
     dropped: bool = False
 
 
+class Window(Body):
+    """A maintenance window. `nodes` has ranges. It is `open` from its start, while its nodes are closed."""
+
+    id: str
+    nodes: list[str]
+    start: datetime
+    end: datetime
+    by: str
+    reason: str
+    open: bool
+    removed: bool = False
+
+
 class State(Message, tag="state"):
     """A full state, or a delta that follows the state whose `seq` is `previous`."""
 
@@ -93,6 +106,7 @@ class State(Message, tag="state"):
     work: list[WorkEntry]
     nodes: list[NodeEntry]
     orchestrators: list[OrchestratorEntry]
+    windows: list[Window] = []
 
 
 class SystemEvent(Message, tag="system"):

@@ -6,7 +6,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from rmbus.messages.events import State, WorkEntry
+from rmbus.messages.events import State, Window, WorkEntry
 
 MAX_STREAM_BYTES = 2**20
 _ENTRIES_IN_A_PART = 2000
@@ -40,12 +40,17 @@ def join_parts(parts: list[State]) -> State:
             whole.granted += entry.granted
             whole.evicting += entry.evicting
             whole.ended += entry.ended
+    windows: dict[str, Window] = {}
+    for window in (window for part in parts for window in part.windows):
+        if windows.setdefault(window.id, window) is not window:
+            windows[window.id].nodes += window.nodes
     return replace(
         parts[0],
         parts=1,
         work=list(work.values()),
         nodes=[node for part in parts for node in part.nodes],
         orchestrators=[entry for part in parts for entry in part.orchestrators],
+        windows=list(windows.values()),
     )
 
 
@@ -61,18 +66,27 @@ def _cut(state: State) -> Iterator[State]:
 
 def _shares(state: State, count: int) -> Iterator[State]:
     work = state.work if len(state.work) != 1 else _halves_of_work(state.work[0])
+    all_windows = state.windows if len(state.windows) != 1 else _halves_of_window(state.windows[0])
     for index in range(count):
-        own, nodes, orchestrators = (
+        own, nodes, orchestrators, windows = (
             _slice(work, index, count),
             _slice(state.nodes, index, count),
             _slice(state.orchestrators, index, count),
+            _slice(all_windows, index, count),
         )
-        if own or nodes or orchestrators:
-            yield replace(state, work=own, nodes=nodes, orchestrators=orchestrators)
+        if own or nodes or orchestrators or windows:
+            yield replace(state, work=own, nodes=nodes, orchestrators=orchestrators, windows=windows)
 
 
 def _slice(entries: list[Entry], index: int, count: int) -> list[Entry]:
     return entries[len(entries) * index // count : len(entries) * (index + 1) // count]
+
+
+def _halves_of_window(window: Window) -> list[Window]:
+    half = len(window.nodes) // 2
+    return (
+        [replace(window, nodes=window.nodes[:half]), replace(window, nodes=window.nodes[half:])] if half else [window]
+    )
 
 
 def _halves_of_work(entry: WorkEntry) -> list[WorkEntry]:

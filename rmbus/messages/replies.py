@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import field
 
-from rmbus.messages.events import Estimate, Reason
+from rmbus.messages.events import Estimate, Reason, Window
 from rmbus.messages.fields import AllocationState, Amounts, Body, Message, NodeStatus, Policy, WorkStatus
 
 ErrorCode = Literal["not_authorized", "unrecognized", "invalid", "not_found", "conflict", "too_large", "unavailable"]
@@ -67,6 +67,17 @@ class ReconfigureReply(Reply, tag="reconfigure_reply"):
     applied: bool
     changes: list[str]
     affected: list[AffectedWork]
+
+
+class WindowReply(Reply, tag="window_reply"):
+    """`affected` lists the work that would run into the window and is not preemptable."""
+
+    window: Window
+    affected: list[AffectedWork]
+
+
+class WindowsReply(Reply, tag="windows_reply"):
+    windows: list[Window]
 
 
 class DropReply(Reply, tag="drop_reply"):
@@ -142,6 +153,8 @@ class VariedOff(Body):
     reason: str
     time: datetime
     deadline: datetime | None = None
+    window: str | None = None  # The maintenance window that has closed it,
+    until: datetime | None = None  # and when that ends.
 
 
 class NodeOccupancy(Body):
@@ -159,6 +172,7 @@ class NodeOccupancy(Body):
     limits: str | None = None  # How it holds tasks to their size, if it runs any.
     features: list[str] = []
     avoided_by: list[str] = []  # The jobs that have stopped using it, as their tasks keep failing there.
+    next_window: datetime | None = None  # When a maintenance window next closes it.
 
 
 class OccupancyReply(Reply, tag="occupancy_reply"):
@@ -291,6 +305,8 @@ AdminReply = (
     | ReportReply
     | VaryReply
     | ReconfigureReply
+    | WindowReply
+    | WindowsReply
     | DropReply
     | SwitchReply
     | LoadReply

@@ -1,5 +1,6 @@
 """Requests to `rmbus.admin`. Unknown fields are refused, so that a typing error never passes."""
 
+from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, field
@@ -40,6 +41,21 @@ class RemoveNodes(Command, tag="remove_nodes"):
     """Forget lost nodes. Their tasks are requeued at once. A node that reports again joins as a new one."""
 
     nodes: Annotated[NodeRanges, Meta(min_length=1)]
+
+
+class AddWindow(Command, tag="add_window"):
+    """Close nodes for maintenance, from `start` or else from now, for `duration` seconds."""
+
+    nodes: Annotated[NodeRanges, Meta(min_length=1)]
+    duration: Annotated[float, Meta(gt=0, le=1e9)]
+    start: Annotated[datetime, Meta(tz=True)] | None = None
+    reason: Text = ""
+
+
+class CancelWindow(Command, tag="cancel_window"):
+    """Cancel a maintenance window. If it is open, its nodes come back now."""
+
+    id: Name
 
 
 class Reconfigure(Command, tag="reconfigure"):
@@ -87,6 +103,10 @@ class QueryTimeline(Query, tag="query_timeline"):
     """The planned starts with their nodes, and the first `limit` expected ends."""
 
     limit: Annotated[int, Meta(ge=0, le=5 * MAX_PAGE)] = MAX_PAGE
+
+
+class QueryWindows(Query, tag="query_windows"):
+    """The maintenance windows that are open or to come, earliest first."""
 
 
 class QueryHeads(Query, tag="query_heads"):

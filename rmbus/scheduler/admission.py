@@ -13,7 +13,7 @@ from rmbus.config.units import show_amounts
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import Amounts
 from rmbus.scheduler.obstacles import obstacle_to
-from rmbus.scheduler.state import Account, ClassAccount, Demand, Queue, State, UserAccount
+from rmbus.scheduler.state import Account, Booking, ClassAccount, Demand, Queue, State, UserAccount
 
 
 class Limit(NamedTuple):
@@ -25,6 +25,19 @@ class Limit(NamedTuple):
     @property
     def held(self) -> Resources:
         return total(each.held for each in self.counted)
+
+    def reserved(self, state: State, start: float, end: float, ignoring: Booking | None = None) -> list[Resources]:
+        """What reservations for later will take of it, as each of those between these times begins."""
+        bookings = [
+            (each, total(each.rooms.values()))
+            for each in state.fixed.values()
+            if each is not ignoring and each.start < end and start < each.end
+            if each.work and (demand := state.demands.get(each.work)) and self.counts(demand)
+        ]
+        return [total(size for each, size in bookings if each.start <= at.start < each.end) for at, _ in bookings]
+
+    def counts(self, demand: Demand) -> bool:
+        return demand.user in self.counted or demand.user.account in self.counted
 
     def __str__(self) -> str:
         return f"{self.name} of {show_amounts(self.most)}"
@@ -40,7 +53,19 @@ class Admission:
         self._obstacles: WeakKeyDictionary[Queue, tuple[int, Reason | None]] = WeakKeyDictionary()
 
     def within_limits(self, demand: Demand, more: Resources, less: Resources = NOTHING) -> bool:
-        return self.within_class_cap(demand.user.account, more, less) and not self.user_limit(demand.user, more, less)
+        is_capped = not self.within_class_cap(demand.user.account, more, less) or self.reserved_cap(demand, more, less)
+        return not is_capped and not self.user_limit(demand.user, more, less)
+
+    def reserved_cap(self, demand: Demand, more: Resources, less: Resources = NOTHING) -> Reason | None:
+        """Set if the demand would use up the part of its class's cap that a reservation for later was promised."""
+        state = self._state
+        if not state.fixed or any(each.work is demand.work for each in state.fixed.values()):
+            return None
+        for limit in self.limits_of_class(demand.user.account):
+            reserved = limit.reserved(state, state.now, state.now + demand.duration)
+            if not all((limit.held - less + each).may_grow(more, limit.most) for each in reserved):
+                return Reason(limit.code, f"A reservation for later needs the rest of {limit} before this would end.")
+        return None
 
     def within_class_cap(self, account: ClassAccount, more: Resources, less: Resources = NOTHING) -> bool:
         return account.rules.cap is None or (account.held - less).may_grow(more, account.rules.cap)
@@ -48,7 +73,7 @@ class Admission:
     def leaves_enough_for(self, other: Demand, its_gain: Resources, demand: Demand, gain: Resources) -> bool:
         """Whether the other's limits would still let it grow, once the demand had."""
         limits = (*self.limits_of_user(other.user), *self.limits_of_class(other.user.account))
-        shared = (each for each in limits if demand.user in each.counted or demand.user.account in each.counted)
+        shared = (each for each in limits if each.counts(demand))
         return all((each.held + gain).may_grow(its_gain, each.most) for each in shared)
 
     def user_limit(self, user: UserAccount, more: Resources, less: Resources = NOTHING) -> Reason | None:

@@ -127,7 +127,7 @@ class Filling:
         if self._admission.park_if_at_limit(queue, demand.user):
             waiting.note_try(queue, fits_nowhere=False)
             return True
-        if not self._admission.within_class_cap(queue.account, queue.gain) or demand in state.holds:
+        if not self._admission.within_limits(demand, queue.gain) or demand in state.holds:
             waiting.note_try(queue, fits_nowhere=False)
             return False
         if self._may_fit(queue) or (may_plan and state.calendar.bookings):

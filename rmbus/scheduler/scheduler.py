@@ -26,6 +26,7 @@ from rmbus.scheduler.state import State
 from rmbus.scheduler.state.sync import Sync
 from rmbus.scheduler.state.validate import validate
 from rmbus.scheduler.timeline.holds import Holds
+from rmbus.scheduler.timeline.offers import Offer, make_offer
 from rmbus.scheduler.timeline.plans import Plans
 
 
@@ -88,6 +89,12 @@ class Scheduler:
 
     def usages(self, now: float) -> dict[str, dict[str, float]]:
         return load.user_usages(self._state, self._cluster.usages, now)
+
+    def offer(self, spec: WorkSpec, start: float, now: float, replacing: str | None = None) -> Offer:
+        """The room that could be booked for all of its processes. `replacing` is the id of a booking to leave out."""
+        if bar := bar_to_entry(spec, self._cluster.config):
+            return Offer(math.inf, {}, bar.message)
+        return make_offer(self._catch_up(now), self._admission, spec, start, replacing)
 
     def load(self, now: float) -> tuple[list[ClassLoad], list[PoolLoad]]:
         state = self._catch_up(now)

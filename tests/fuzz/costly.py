@@ -1,5 +1,7 @@
 """The costliest messages that any user may send, on a cluster with much in it. `setting` comes first."""
 
+from datetime import UTC, datetime, timedelta
+
 NODES = [f"n{number}" for number in range(200)]
 JOBS = 5000
 SUBMIT = {"type": "submit", "command": ["true"]}
@@ -36,6 +38,10 @@ MESSAGES = {
     "long node lists": lambda _: SUBMIT | {"nodes": ["n[0-99999]"], "blacklist": ["x[0-99999]"]},
     "a million tasks": lambda _: SUBMIT | {"tasks": 1_000_000},
     "a gang of 10,000": lambda _: SUBMIT | {"tasks": 10_000, "gang": True, "resources": {"memory_mb": 64, "cpu": 0.1}},
+    "10,000 places for later": lambda _: {
+        **{"type": "submit", "kind": "reservation", "tasks": 10_000, "resources": {"memory_mb": 64, "cpu": 0.1}},
+        "start": (datetime.now(UTC) + timedelta(days=1)).isoformat(),
+    },
     "short arguments": lambda _: SUBMIT | {"command": ["ab"] * 130_000},
     "a page of jobs": lambda _: {"type": "query_apps"},
     "all of YARN's apps": lambda _: {"type": "query_yarn_apps"},

@@ -1,5 +1,6 @@
 """A good message of every kind, about what is in the cluster now."""
 
+from rmbus.messages.fields import moment
 from tests.fuzz import samples
 from tests.fuzz.mutation import mutated_text
 
@@ -88,6 +89,21 @@ class Requests:
         self._farm.ask("node_metrics", **stopped)
         return {"nodes": self._any([["gone"], ["gone", "n[1-3]"]])}
 
+    def _soon(self):
+        return moment(self._farm.now + self._any([0, 2, 5, 60])).isoformat()
+
+    def add_window(self):
+        options = {"start": self._soon(), "reason": "disks"}
+        return {"nodes": [self._any([self._node, "n[1-2]"])], "duration": self._any([1, 4]), **self._some(options)}
+
+    def cancel_window(self):
+        if not self._cluster.windows():
+            self._farm.ask("add_window", **self.add_window())
+        return {"id": self._any(each.id for each in self._cluster.windows())}
+
+    def query_windows(self):
+        return {}
+
     def query_attempts(self):
         return {"id": self._id, **self._some({"start": 1, "task": 0})}
 
@@ -127,6 +143,7 @@ class Requests:
             {"command": ["true"]},
             {"command": ["true"], "kind": "service"},
             {"kind": "reservation"},
+            {"kind": "reservation", "start": self._soon()},
             {"command": ["true"], "reservation": self._id},
             {"command": ["true"], "master": self._some(options, 2)},
             {"master": {"unmanaged": True, **self._some(options, 2)}},

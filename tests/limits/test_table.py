@@ -12,8 +12,8 @@ from rmbus.cluster import apps, cluster
 from rmbus.config import errors, parse, patterns, ranges, rules
 from rmbus.config.ducc import source
 from rmbus.head import backlog, handler, intake
-from rmbus.manager import admin, agents, estimates, orchestrators, vary, waiting, work_specs
-from rmbus.manager.apps import avoidance, bounds
+from rmbus.manager import admin, agents, estimates, orchestrators, vary, waiting, windows, work_specs
+from rmbus.manager.apps import avoidance, bounds, later
 from rmbus.manager.masters import asks
 from rmbus.messages import codec, masters, names, orders, reports, requests
 from rmbus.messages.apps import MAX_LAUNCH_BYTES, MAX_LIFETIME
@@ -42,6 +42,9 @@ ROWS = {
     "Live work": [cluster.MAX_LIVE_WORK],
     "Processes or tasks": [reports.MAX_PROCESSES, reports.MAX_GANG],
     "Work in one report": [reports.MAX_WORK, work_specs.MAX_NAMES_IN_REPORT],
+    "Maintenance windows": [windows.MAX_WINDOWS, windows.MAX_NODES_IN_WINDOWS, windows.FURTHEST_START_DAYS],
+    "Reservations for later": [later.MAX_BOOKED, later.MAX_BOOKED_OF_USER],
+    "Nodes in all of those": [later.MAX_BOOKED_NODES, later.FURTHEST_START_DAYS],
     "Tasks inside": [orders.MAX_TASKS_ON_NODE],
     "Live submitted work": [bounds.MAX_LIVE_APPS_OF_USER],
     "Characters in one command": [MAX_LAUNCH_BYTES],

@@ -47,7 +47,7 @@ class Farm(Desk):
     def reserve(self, user="alice", **fields):
         return self.submit(user, kind="reservation", command=[], **fields)
 
-    def change(self, kind, sender="alice", **fields):
+    def change(self, kind, /, sender="alice", **fields):
         reply = self.ask(kind, sender=sender, **fields)
         self.deliver()
         return reply

@@ -27,6 +27,8 @@ def move(recorder: Recorder, scheduler: Scheduler, app: App, class_name: str, ad
     spec = require_live(app).spec
     if spec.reservation:
         raise Refused("conflict", f"{app.id} runs inside {spec.reservation}, and has that reservation's class")
+    if app.id in recorder.cluster.bookings:
+        raise Refused("conflict", f"{app.id} has room booked in class {spec.work.class_name}; cancel it and book again")
     if spec.moved_by and not admin:
         cause = f"the admin {spec.moved_by} put {app.id} into class {spec.work.class_name}"
         raise Refused("not_authorized", f"{cause}, so only an admin may move it")

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from rmbus.cluster import facts
 from rmbus.cluster.app_facts import AppEnded
 from rmbus.cluster.apps import App
+from rmbus.manager.apps import later
 from rmbus.manager.apps.avoidance import Avoidance, barred_from
 from rmbus.manager.apps.endings import decide, stop_tasks
 from rmbus.manager.apps.reconcilers import NO_NEED, RECONCILERS, SLICE, Need, Step
@@ -28,9 +29,9 @@ _EFFORT_IN_A_CALL = 3000  # Steps and facts. What is left waits for the next cal
 
 
 def expiry_of(app: App) -> float | None:
-    """When its lifetime ends. A reservation's time limit runs from its first grant."""
-    is_timed = app.kind == "reservation" and app.started and app.spec.time_limit
-    limit = (app.started or 0) + (app.spec.time_limit or 0) if is_timed else None
+    """When its lifetime ends. A reservation's time limit runs from its booked start, or else its first grant."""
+    start = app.spec.start or app.started
+    limit = start + app.spec.time_limit if app.kind == "reservation" and start and app.spec.time_limit else None
     return min(filter(None, (limit, app.spec.expires)), default=None)
 
 
@@ -38,7 +39,7 @@ class Lifecycle:
     def __init__(self, recorder: Recorder, scheduler: Callable[[], Scheduler]) -> None:
         self.attempts = Attempts(recorder)
         self.avoidance = Avoidance(recorder, scheduler)
-        self._recorder = recorder
+        self._recorder, self._scheduler = recorder, scheduler
         self._cluster = recorder.cluster
         self._alarms: list[tuple[float, str]] = []
         self._next_alarm: dict[str, float] = {}
@@ -77,6 +78,8 @@ class Lifecycle:
             self.attempts.open_next(app, app.master, now)
         if app.state == "active":
             need = RECONCILERS[app.kind](Step(self._recorder, self.avoidance, now), app)
+        if app.id in self._cluster.bookings:
+            need = later.review(self._recorder, self._scheduler(), app, need, now)
         if app.state == "stopping":
             self._wind_down(app, now)
         if app.master:
@@ -109,6 +112,8 @@ class Lifecycle:
     def _watch_lifetime(self, app: App, now: float) -> None:
         if (expiry := expiry_of(app) or math.inf) > now:
             self._set_alarm(expiry, app)
+        elif app.spec.start and not app.started:
+            decide(self._recorder, app, "failed", Reason("expired", "Its time ran out before it got its room."))
         else:
             status: WorkStatus = "succeeded" if app.kind == "reservation" else "cancelled"
             decide(self._recorder, app, status, Reason("expired", "Its time ran out."))
@@ -130,6 +135,8 @@ class Lifecycle:
         spec, wanted = app.spec.work, 0 if app.spec.reservation else need.allocations
         ask = replace(spec.ask, processes=wanted)
         asked = replace(spec, ask=ask, app=app.id, time_limit=app.spec.time_limit, grace=app.spec.grace)
+        if app.spec.start:
+            asked = later.as_booked(asked, app, work, now)
         if need.barred and wanted:
             asked = barred_from(asked, need.barred)
         if work is None or work.spec != asked:

@@ -15,10 +15,11 @@ from rmbus.cluster.resources import NOTHING, Resources
 from rmbus.config.errors import suggestion
 from rmbus.config.model import Config, WorkClass
 from rmbus.config.rules import Rule
+from rmbus.manager.apps import later
 from rmbus.manager.apps.bounds import check_app
 from rmbus.manager.apps.lookup import find_app, full_id, require_live
 from rmbus.manager.recorder import Recorder
-from rmbus.manager.vary import check_node_list
+from rmbus.manager.vary import check_node_list, start_time
 from rmbus.messages.apps import Submit, SubmitReply
 from rmbus.messages.fields import Amounts, WorkKind
 from rmbus.messages.replies import Refused
@@ -37,13 +38,15 @@ def submit(recorder: Recorder, scheduler: Scheduler, request: Submit, user: str,
     if request.id:
         _require_issued(recorder.cluster, request.id)
     spec, warnings = checked_spec(recorder, scheduler, request, user, now)
+    rooms = later.rooms_for(recorder.cluster, scheduler, spec, now) if spec.start else None
     app_id = request.id or issue_id(recorder, now)
     if is_worth_sharing(spec.program):
         number = recorder.cluster.apps.environments_of(user).next_number
         recorder.record(EnvironmentShared(user, number, spec.program.environment))
         spec = replace(spec, program=replace(spec.program, environment={}, shared=number))
     recorder.record(AppDescribed(app_id, spec))
-    return SubmitReply(ok=True, message=f"submitted {app_id}", id=app_id, warnings=warnings)
+    message = later.book(recorder, recorder.cluster.apps.all[app_id], rooms, now) if rooms else f"submitted {app_id}"
+    return SubmitReply(ok=True, message=message, id=app_id, warnings=warnings)
 
 
 def issue_id(recorder: Recorder, now: float) -> str:
@@ -96,6 +99,7 @@ def checked_spec(
         app_type=request.app_type,
         expires=now + request.lifetime if request.lifetime else None,
         master=_master_of(request, rule),
+        start=start_time(request.start, now, later.FURTHEST_START_DAYS) if request.start else None,
     )
     check_app(cluster, spec)
     if not host and not (request.master and request.master.unmanaged):

@@ -9,6 +9,7 @@ from rmbus.cluster.apps import RESULTS_KEPT, App, Task
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.model import Work
 from rmbus.config.ranges import some_of
+from rmbus.manager.apps import later
 from rmbus.manager.apps.lifecycle import expiry_of
 from rmbus.messages.apps import AppInfo, Attempt, AttemptsReply, AvoidedNode, QueryAttempts, TaskCounts, TaskInfo
 from rmbus.messages.events import Reason
@@ -98,6 +99,8 @@ def public_reason(reason: Reason) -> Reason:
 def _reason(cluster: Cluster, scheduler: Scheduler, app: App, waiting: int) -> Reason | None:
     if app.verdict or not waiting:
         return app.verdict.reason if app.verdict else None
+    if booked := later.reason_to_wait(cluster, app):
+        return booked
     work = cluster.work.get(app.key)
     if work and (reason := scheduler.reasons.get(work)):
         return _with_barred_nodes(reason, app, work)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from rmbus.cluster.facts import Constraints, NodeSpec
-from rmbus.cluster.model import Node
+from rmbus.cluster.model import Node, Work
 from rmbus.cluster.resources import NOTHING, Resources, total
 from rmbus.config.ranges import expand
 from rmbus.scheduler.state.free_room import FreeRoomIndex
@@ -21,6 +21,7 @@ class Booking:
     rooms: dict["NodeRoom", Resources] = field(default_factory=dict)
     is_window: bool = False
     recall_at: float = -math.inf  # When preemptable work may next have to be evicted from its room.
+    work: Work | None = None  # Of a reservation for later.
 
 
 @dataclass(slots=True)

@@ -92,6 +92,7 @@ class Sync:
             state.calendar.cancel(state.fixed.pop(gone))
         for fact in bookings.values():
             booking = state.fixed.setdefault(fact.id, Booking(is_window=fact.work is None))
+            booking.work = self._cluster.work.get(fact.work) if fact.work else None
             nodes = ((state.nodes.get(name), size) for name, size in fact.rooms.items())
             rooms = {node: size or node.spec.capacity for node, size in nodes if node and node.online}
             state.calendar.book(booking, fact.start, fact.end, rooms)

@@ -42,9 +42,11 @@ class Holds:
             return math.inf
         taken = {node for rooms in state.holds.values() for node, _ in rooms}
         taken.update(node for plan in state.plans.values() for node in plan.rooms)
+        until = demand.needs_room_until(now)  # Room is of no use to it where it would run into a window.
         # Staying with the same nodes is what lets them empty, unless one of them no longer can.
         for nodes in ((node for node, _ in self.lifted.get(demand, ())), _roomiest_first(queue)):
-            if rooms := self._choose(queue, (node for node in nodes if node not in taken)):
+            usable = (node for node in nodes if node not in taken and not node.is_booked_before(until, by_window=True))
+            if rooms := self._choose(queue, usable):
                 state.hold(demand, rooms)
                 return math.inf
         if taken and self._choose(queue, _roomiest_first(queue)):

@@ -25,8 +25,8 @@ class StartSearch:
         self._count = 0
         self.effort = 0
 
-    def earliest(self) -> tuple[float, Rooms] | None:
-        time, batch = self._state.now, self._queue.batch
+    def earliest(self, not_before: float = -math.inf) -> tuple[float, Rooms] | None:
+        time, batch = max(self._state.now, not_before), self._queue.batch
         for node in self._queue.scope.fitting(self._queue.size, -math.inf):
             self._recount(node, time)
         for later, node, size in self._events():
