@@ -38,7 +38,7 @@ async def add(
     added = reply.window
     say(f"Window {added.id} closes {some_of(added.nodes)} from {_shown(added.start)} until {_shown(added.end)}.")
     if not added.open:
-        say("Until then, work starts there only if it is preemptable or its time limit ends it in time.")
+        say("From now on, work starts there only if its time limit ends it in time, or it is preemptable.")
     for work in reply.affected:
         say(f"Warning: {work.owner}/{work.id}: {work.effect}.", err=True)
     if not reply.affected:
