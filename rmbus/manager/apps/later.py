@@ -91,7 +91,8 @@ def reason_to_wait(cluster: Cluster, app: App) -> Reason | None:
     if lost := _lost_nodes(cluster, booking):
         cause = f"Its room on {some_of(lost, 3)} will not be there at {show_time(booking.start)} as things stand"
         return Reason("booking_lost", f"{cause}. It is booked again as soon as other room can be promised.")
-    return Reason("booked", f"Room on {some_of(sorted(booking.rooms), 3)} is booked for it.", moment(booking.start))
+    nodes = some_of(sorted(booking.rooms), 3)
+    return Reason("booked", f"Room on {nodes} is booked for it from {show_time(booking.start)}.", moment(booking.start))
 
 
 def _all_at_once(spec: AppSpec) -> WorkSpec:
