@@ -29,8 +29,8 @@ async def add(
     client: Client, nodes: tuple[str, ...], start: datetime, seconds: float, reason: str, as_json: bool
 ) -> None:
     """Close NODES, which may be ranges. Until then, work starts there only if its time limit ends it in time."""
-    if not seconds:
-        raise click.BadParameter("it must be more than 0", param_hint="'--for'")
+    if seconds < 1:
+        raise click.BadParameter("it must be at least 1s", param_hint="'--for'")
     reply = await client.add_window(nodes, start, seconds, reason)
     if as_json:
         print_json(reply)

@@ -6,6 +6,7 @@ from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.facts import Booked
 from rmbus.cluster.model import Allocation, Node, Work
 from rmbus.config.errors import suggestion
+from rmbus.manager.apps import later
 from rmbus.manager.apps.lookup import full_id
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.vary import node_names
@@ -64,7 +65,9 @@ def explanation(
         work = _find_work(cluster, request.id or "", request.owner)
         if (app := cluster.app_of(work)) and app.spec.reservation:
             raise Refused("conflict", f"{app.id} runs inside {app.spec.reservation}; ask about that instead")
-        return scheduler.explain(work, now)
+        reply, steps = scheduler.explain(work, now)
+        reply.reason = (later.reason_to_wait(cluster, app) if app else None) or reply.reason
+        return reply, steps
     try:
         spec = SpecReader(cluster.config).read(request.work, None)
         if request.as_job:

@@ -47,7 +47,7 @@ class AddWindow(Command, tag="add_window"):
     """Close nodes for maintenance, from `start` or else from now, for `duration` seconds."""
 
     nodes: Annotated[NodeRanges, Meta(min_length=1)]
-    duration: Annotated[float, Meta(gt=0, le=1e9)]
+    duration: Annotated[float, Meta(ge=1, le=1e9)]
     start: Annotated[datetime, Meta(tz=True)] | None = None
     reason: Text = ""
 

@@ -23,6 +23,7 @@ def test_it_starts_and_ends_on_time_and_short_work_runs_before_it(from_snapshot,
     start, booked = farm.now + 20, book(farm, 20, tasks=2, whole_nodes=whole_nodes).id
     farm.take_over(from_snapshot=from_snapshot)
     assert (farm.app(booked).reason.code, farm.app(booked).reason.start) == ("booked", moment(start))
+    assert farm.ask("explain", id=booked).reason.code == "booked"
     long, short = farm.submit("bob", time_limit=60), farm.submit("bob", time_limit=10, grace=1)
     inside = farm.submit(reservation=booked)
     assert [farm.app(each).status for each in (long, short, inside)] == ["waiting", "running", "waiting"]

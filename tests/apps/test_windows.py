@@ -52,6 +52,9 @@ def test_only_work_that_ends_in_time_starts_before_a_window():
     endless, long = farm.submit(), farm.submit(time_limit=28, grace=5)
     short = farm.submit(time_limit=25, grace=5)
     assert [farm.app(each).status for each in (endless, long, short)] == ["waiting", "waiting", "running"]
+    reasons = {farm.app(each).reason.code: farm.app(each).reason.message for each in (endless, long)}
+    assert "after a maintenance window" in reasons["planned"]
+    assert "run into a maintenance window on n1" in reasons["window"]
     farm.end(short, "0.1")
     farm.live_through(40)
     assert farm.now == window.end.timestamp()
@@ -139,7 +142,7 @@ def test_refusals(monkeypatch):
     for change, error, cause in [
         ({"sender": "alice"}, "not_authorized", "alice"),
         ({"nodes": ["n[1-3]"]}, "not_found", "n3"),
-        ({"duration": 0}, "invalid", "duration"),
+        ({"duration": 1e-9}, "invalid", "duration"),
         ({"start": "2030-01-05T08:00:00"}, "invalid", "timezone"),
         ({"start": "2020-01-05T08:00:00Z"}, "invalid", "past"),
         ({"start": "2999-01-05T08:00:00Z"}, "invalid", "days away"),

@@ -18,7 +18,14 @@ from tests.support.farm import Farm
 
 # The process around the manager answers these two.
 KINDS = sorted(QUEUE_OF.keys() - {"query_heads", "query_state"})
-_OFTEN = ["submit", "allocate"] * 8 + ["register", "launch", "orchestrator_state", "node_metrics", "vary_on"] * 3
+_OFTEN = ["submit", "allocate"] * 8 + [
+    "register",
+    "launch",
+    "stop",
+    "orchestrator_state",
+    "node_metrics",
+    "vary_on",
+] * 3
 _STEPS = 120
 
 

@@ -15,7 +15,10 @@ _ASSUMES: dict[Basis, str] = {
     "no_limit": "Work in its way has no time limit or has passed it, so nobody knows when there will be room.",
 }
 # Work with any other reason waits for something that no time limit tells of, such as a node that could hold it.
-_WAITS_FOR_ROOM = {"fair_share", "priority", "no_room", "room_held", "planned", "class_cap", "user_cap", "allotment"}
+_WAITS_FOR_ROOM = {
+    *("fair_share", "priority", "no_room", "room_held", "planned", "window", "reserved"),
+    *("class_cap", "user_cap", "allotment"),
+}
 
 
 def waits_for_room(reason: Reason | None) -> bool:

@@ -107,6 +107,8 @@ class Explainer:
         more = queue.size * starting + queue.gain
         if reason := self._admission.user_limit(demand.user, more) or self._admission.class_limit(queue.account, more):
             return reason
+        if not starting and (reason := self._reasons.of_bookings(queue, demand)):
+            return reason
         room = f"The free room holds {starting} processes of {queue.size}"
         if reply.entitled > starting and any(holder.preemptable for holder in reply.holders):
             return Reason("needs_preemption", f"{room}. Any more would start only by evicting other work.")

@@ -8,6 +8,7 @@ from rmbus.config.ranges import some_of
 from rmbus.messages.events import Reason
 from rmbus.scheduler.admission import Admission
 from rmbus.scheduler.report.agenda import moment_by
+from rmbus.scheduler.report.booked import kept_out
 from rmbus.scheduler.state import ClassAccount, Demand, Queue, State, WaitingList
 
 STARTING_UP = Reason("starting_up", "The cluster is new, and is waiting for its nodes to report.")
@@ -26,11 +27,17 @@ class Reasons:
         self._admission = admission
         self._circumstances: dict[WaitingList, tuple[object, ...]] = {}
         self._of_queue: WeakKeyDictionary[Queue, Reason] = WeakKeyDictionary()
+        self._booked: list[tuple[str, int]] = []
 
     def review(self) -> Iterator[tuple[Work, Reason | None]]:
         """The reason of all work that has changed, or whose queue's reason has."""
         state = self._state
         changed, parking, state.stale.reasons, state.stale.parking = state.stale.reasons, state.stale.parking, {}, {}
+        if (booked := [(name, len(each.rooms)) for name, each in state.fixed.items()]) != self._booked:
+            self._booked = booked
+            changed.update(
+                {each: None for waiting in state.lists() for q in waiting.queues.values() for each in q.demands()}
+            )
         for waiting in state.lists():
             account = waiting.account
             now = state.nodes_version, self._code(account), account.rules.cap and account.held
@@ -61,6 +68,9 @@ class Reasons:
         code = self._code(queue.account)
         return Reason(code, f"The nodes that it can use are full: {lack}. It waits for {_WAITS_FOR[code]}.")
 
+    def of_bookings(self, queue: Queue, demand: Demand) -> Reason | None:
+        return self._admission.reserved_cap(demand, queue.gain) or kept_out(self._state, queue, demand)
+
     def _code(self, account: ClassAccount) -> str:
         holders = [
             each.rules.priority for each in self._state.accounts.values() if each.top == account.top and each.count
@@ -78,7 +88,9 @@ class Reasons:
         if plan := self._state.plans.get(demand):
             start = moment_by(plan.start)
             nodes = some_of(sorted(node.source.name for node in plan.rooms), 3)
-            return Reason("planned", f"It is next on {nodes}, once the work there has ended.", start)
+            is_closing = any(node.is_booked_before(plan.start, by_window=True) for node in plan.rooms)
+            after = "after a maintenance window" if is_closing else "once the work there has ended"
+            return Reason("planned", f"It is next on {nodes}, {after}.", start)
         if rooms := self._state.holds.get(demand):
             names = sorted({node.source.name for node, _ in rooms})
             return Reason("room_held", f"Room on {some_of(names, 3)} is held for it as work there ends.")
@@ -86,4 +98,5 @@ class Reasons:
             return demand.limit
         if queue not in self._of_queue:
             self._of_queue[queue] = self.of_queue(queue)
-        return self._admission.obstacle(queue) or queue.parked.get(demand.user) or self._of_queue[queue]
+        reason = self._admission.obstacle(queue) or queue.parked.get(demand.user)
+        return reason or self.of_bookings(queue, demand) or self._of_queue[queue]
