@@ -1,29 +1,28 @@
-"""Start estimates for a long line: `python -m tests.bench.estimates [NODES [JOBS]]`."""
+"""Start estimates for a long line: `python -m tests.bench.estimates [NODES [JOBS [USERS]]]`."""
 
-import gc
 import random
 import sys
 import time
 from collections import Counter
 
+from rmbus.head.garbage import short_pauses
 from rmbus.messages.codec import Decoded
 from rmbus.messages.reports import NodeMetrics, WorkReport
 from rmbus.messages.requests import Explain
 from rmbus.sim.driver import OWNER, Simulation
 
 
-def crowded(nodes, jobs):
+def crowded(nodes, jobs, users):
     rng, sim = random.Random(1), Simulation("classes.batch.preemptable = false")
     for n in range(nodes):
         sim.send(NodeMetrics(f"n{n}", {"memory_mb": 65_536, "cpu": 16}))
     for first in range(0, jobs, 5000):
         sizes = ({"memory_mb": 1024, "cpu": rng.choice([2, 4, 8, 16])} for _ in range(min(5000, jobs - first)))
         assert sim.report(
-            WorkReport(f"j{n}", f"u{rng.randrange(100)}", size, time_limit=rng.randrange(600, 86_400, 600))
+            WorkReport(f"j{n}", f"u{rng.randrange(users)}", size, time_limit=rng.randrange(600, 86_400, 600))
             for n, size in enumerate(sizes, first)
         ).ok
     sim.cycle()
-    gc.freeze()  # As a head does.
     return sim
 
 
@@ -38,8 +37,8 @@ def measure(name, manager, ask):
     print(f"the first {steps[0] * 1000:.0f} ms, the longest of the others {max(steps[1:], default=0) * 1000:.0f} ms")
 
 
-def main(nodes=1000, jobs=100_000):
-    sim = crowded(nodes, jobs)
+def main(nodes=1000, jobs=100_000, users=100):
+    sim = crowded(nodes, jobs, users)
     manager, last = sim.manager, f"j{jobs - 1}"
     measure("Every job", manager, lambda: manager._estimates.refresh(sim.cluster.work[OWNER, last], 0))
     print(dict(Counter(basis for _, basis in manager.recorder.readings.outlook.starts.values())))
@@ -47,4 +46,5 @@ def main(nodes=1000, jobs=100_000):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    with short_pauses():
+        main(*map(int, sys.argv[1:]))
