@@ -207,12 +207,24 @@ class ExpectedEnd(Body):
     end: datetime
 
 
+class BookedTime(Body):
+    """A maintenance window, or with `work` a reservation for later. `resources` is the sum over its online nodes."""
+
+    id: str
+    start: datetime
+    end: datetime
+    nodes: int
+    resources: Amounts
+    work: str | None = None
+
+
 class TimelineReply(Reply, tag="timeline_reply"):
-    """Both lists are in order of time. `later_ends` counts the ends that are left out."""
+    """The lists are in order of time. `later_ends` counts the ends that are left out."""
 
     plans: list[PlannedStart]
     ends: list[ExpectedEnd]
     later_ends: int
+    bookings: list[BookedTime]
 
 
 class HeadStatus(Body):

@@ -5,9 +5,10 @@ import random
 import pytest
 from msgspec.structs import replace
 
+from rmbus.cluster.facts import Booked
 from rmbus.manager import estimates
 from rmbus.messages.codec import Decoded
-from rmbus.messages.requests import Explain
+from rmbus.messages.requests import Explain, QueryTimeline
 from rmbus.scheduler.forecast import forecast
 from tests.scheduler.rig import Rig, job
 from tests.support.farm import Farm
@@ -57,6 +58,15 @@ def test_a_job_at_its_users_cap_waits_for_their_own_work_to_end():
     rig.run(*(job(name, 1, 4, user="ann", time_limit=100) for name in "abc"))
     assert [start_of(rig, name) for name in "bc"] == [100, 200]
     assert rig.explain("b").limit_to_start_now is None
+
+
+def test_a_job_that_would_run_into_a_window_is_told_its_end_and_a_limit_that_avoids_it():
+    rig = Rig(BATCH, n1=8)
+    rig.manager.recorder.record(Booked("w1", 1000, 2000, {"n1": None}))
+    rig.run(job("a", 1, 8, time_limit=1500), job("b", 1, 8, time_limit=1500))
+    assert ([start_of(rig, name) for name in "ab"], rig.explain("b").limit_to_start_now) == ([2000, 3500], 900)
+    (booking,) = rig.send(QueryTimeline()).bookings
+    assert (booking.id, booking.end.timestamp(), booking.resources) == ("w1", 2000, {"memory_mb": 8192})
 
 
 def test_far_down_the_line_the_estimate_comes_from_sums(monkeypatch):

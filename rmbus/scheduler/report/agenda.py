@@ -1,13 +1,15 @@
-"""Planned starts and expected ends, for `query_timeline` and the metrics."""
+"""Planned starts, expected ends and bookings, for `query_timeline` and the metrics."""
 
 import math
+from collections import Counter
 from datetime import datetime
 from itertools import islice
 
 from rmbus.cluster.cluster import Cluster
+from rmbus.cluster.facts import Booked
 from rmbus.cluster.resources import NOTHING, Resources, total
 from rmbus.messages.fields import moment
-from rmbus.messages.replies import ExpectedEnd, PlannedStart, TimelineReply
+from rmbus.messages.replies import BookedTime, ExpectedEnd, PlannedStart, TimelineReply
 from rmbus.scheduler.state import Plan, State
 
 _LAST_TIME = 2**37  # Limits can add up to more than a date can say.
@@ -37,6 +39,7 @@ def timeline(cluster: Cluster, state: State, most_ends: int) -> TimelineReply:
         plans=sorted(plans, key=lambda each: each.start),
         ends=ends,
         later_ends=len(state.calendar.ends.keys) - len(ends),
+        bookings=sorted((_booked_time(state, each) for each in cluster.bookings.values()), key=lambda each: each.start),
     )
 
 
@@ -46,6 +49,13 @@ def idle_for_plans(state: State) -> dict[str, Resources]:
     for node in {node for plan in state.plans.values() for node in plan.rooms}:
         idle[node.pool.name] += node.free.floored() - node.room_until(math.inf).floored()
     return idle
+
+
+def _booked_time(state: State, fact: Booked) -> BookedTime:
+    sizes = Counter(state.fixed[fact.id].rooms.values())
+    room = total(size * count for size, count in sizes.items())
+    times = moment(fact.start), moment_by(fact.end)
+    return BookedTime(fact.id, *times, len(fact.rooms), room.amounts(), fact.work[1] if fact.work else None)
 
 
 def _planned_start(plan: Plan, is_firm: bool) -> PlannedStart:

@@ -1,6 +1,7 @@
 """What each class, user and piece of work would hold if room could be cut anywhere and moved at no cost."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from itertools import chain
 from typing import TypeVar
@@ -32,17 +33,23 @@ class Entitlements:
             yield 4
         for account, users in self._wishes.items():
             for user, own in users.items():
-                wish = _capped(own.values(), self._admission.limits_of_user(user))
+                wishes_summed = [wish * count for wish, count in Counter(own.values()).items()]
+                wish = _capped(wishes_summed, self._admission.limits_of_user(user))
                 self._user_wishes.setdefault(account, {})[user] = wish
                 yield 10 + len(own)
         self.classes = self._divide_pools()
 
     def users(self, account: ClassAccount) -> dict[UserAccount, Resources]:
-        return _share_out(self.classes.get(account, NOTHING), self._user_wishes.get(account, {}))
+        return _share_out(self.classes.get(account, NOTHING), self._user_wishes.get(account, {}), {})
 
     def processes(self, demand: Demand) -> int:
         user = demand.user
-        room = _share_out(self.users(user.account)[user], self._wishes[user.account][user])[demand]
+        wishes, copies = self._wishes[user.account][user], Counter[Resources]()
+        if demand.factor:  # In fair share equal wishes fare alike, so one of a user's many jobs stands for the rest.
+            copies.update(wishes.values())
+            stand_ins = dict(zip(wishes.values(), wishes, strict=True)) | {wishes[demand]: demand}
+            wishes = {each: wish for wish, each in stand_ins.items()}
+        room = _share_out(self.users(user.account)[user], wishes, copies)[demand]
         count = min(room.times_over(demand.size), demand.spec.ask.processes)
         return 0 if demand.spec.ask.gang and count < demand.spec.ask.processes else count
 
@@ -76,10 +83,12 @@ def _wish_of(admission: Admission, demand: Demand) -> Resources:
     return demand.held + demand.size * (demand.target - demand.count) if attainable else demand.held
 
 
-def _share_out(room: Resources, wishes: Mapping[Party, Resources]) -> dict[Party, Resources]:
+def _share_out(
+    room: Resources, wishes: Mapping[Party, Resources], copies: Mapping[Resources, int]
+) -> dict[Party, Resources]:
     parts = _fill_evenly(
         {name: float(count) for name, count in room.counts().items()},
-        {party: wish.counts() for party, wish in wishes.items()},
+        {party: (wish * copies.get(wish, 1)).counts() for party, wish in wishes.items()},
         {party: party.share_of(wish) for party, wish in wishes.items()},
     )
     return {party: _scaled(wishes[party], part) for party, part in parts.items()}
