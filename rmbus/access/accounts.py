@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,9 @@ from rmbus.messages import names
 from rmbus.messages.accounts import NODE_PREFIX, node_of
 
 _LONGEST_NAME = 200  # Bytes. With its prefix it must fit in a queue's name and in a file's.
+_ACTIONS = ("configure", "write", "read")
+_OF_HISTORY = (names.HISTORY, f"{names.HISTORY}.0a")  # The stream, and a head's own queue.
+_HISTORY_PATTERN = rf"^{re.escape(names.HISTORY)}(\..+)?$"
 _USER = re.compile(r"\w[\w.@+-]*")
 # In a binding, a `*` or a `#` between dots would match other nodes' orders.
 _NODE = re.compile(r"\w[\w-]*(\.[\w-]+)*", re.ASCII)
@@ -59,12 +63,26 @@ def lacking_rights(definitions: dict[str, Any]) -> list[dict[str, Any]]:
     return widened
 
 
-def _keys_lacking(pattern: str, user: str) -> list[str]:
-    def allows(key: str) -> bool:
-        return bool(pattern and re.search(pattern.replace("{username}", user), key))
+def lacking_history(definitions: dict[str, Any]) -> list[dict[str, Any]]:
+    """The permissions of heads' accounts that name rmbus's queues one by one, each with the history's added."""
+    widened = []
+    for rights in definitions.get("permissions", ()):
+        with suppress(re.error):  # `doctor` says that it can't be read.
+            lacking = [action for action in _ACTIONS if not all(allows(rights[action], each) for each in _OF_HISTORY)]
+            if lacking and all(allows(rights[action], names.JOURNAL) for action in ("configure", "read")):
+                widened.append(rights | {action: f"{rights[action]}|{_HISTORY_PATTERN}" for action in lacking})
+    return widened
 
+
+def allows(pattern: str, name: str) -> bool:
+    """RabbitMQ doesn't anchor a pattern, and takes an empty one to allow nothing."""
+    return bool(pattern and re.search(pattern, name))
+
+
+def _keys_lacking(pattern: str, user: str) -> list[str]:
+    own = pattern.replace("{username}", user)
     try:
-        return [relay_key for queue, relay_key in RELAY_KEYS.items() if allows(queue) and not allows(relay_key)]
+        return [key for queue, key in RELAY_KEYS.items() if allows(own, queue) and not allows(own, key)]
     except re.error:
         return []  # Someone has written it by hand, and `doctor` says that it can't be read.
 

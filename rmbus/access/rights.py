@@ -10,7 +10,8 @@ from typing import NamedTuple
 from rmbus.messages import names
 from rmbus.messages.accounts import order_queue_prefix
 
-ROLES = {"admin": "admins", "orchestrator": "orchestrators", "agent": "agents", "head": "heads"}  # Keys of [access].
+# Each with its key of [access]. Reading the history's stream is the broker's business alone.
+ROLES = {"admin": "admins", "orchestrator": "orchestrators", "agent": "agents", "head": "heads", "history": None}
 DEFAULT_EXCHANGE = "amq.default"
 RELAY_KEYS = {names.APPS: names.FROM_USERS, names.AGENTS: names.FROM_NODES}  # Who may send to one needs the other.
 
@@ -37,6 +38,8 @@ def rights_of_user(roles: Collection[str]) -> Rights:
     queues, reads, sends = [], [names.STATE, names.SYSTEM], [names.ADMIN, names.APPS, names.FROM_USERS]
     if "admin" in roles:
         reads.append(names.REJECTED)
+    if "history" in roles:
+        reads.append(names.HISTORY)
     if "orchestrator" in roles:
         sends.append(names.ORCHESTRATOR)
     if "agent" in roles:

@@ -7,6 +7,7 @@ from rmbus.bus.link import Channel
 from rmbus.messages import names
 
 _MB = 2**20
+HISTORY_MB = 512
 FRAME_LIFE_MS = 10_000  # By then its reader has asked again.
 
 
@@ -31,6 +32,7 @@ QUEUES: dict[str, dict[str, Any]] = {
     names.STATE: _stream(256, 16),
     names.SYSTEM: _stream(32, 4),
     names.JOURNAL: _stream(512, 16),
+    names.HISTORY: _stream(HISTORY_MB, 16),
 }
 EXCHANGES = (names.INPUT_EXCHANGE, names.EVENTS_EXCHANGE, names.ORDERS_EXCHANGE)
 BINDINGS = [
@@ -41,12 +43,13 @@ BINDINGS = [
 
 
 async def declare_topology(channel: Channel) -> None:
-    """Safe to repeat."""
+    """Safe to repeat. It leaves out the history's stream, so that a head that may not use that one still runs."""
     with translated():
         for exchange in EXCHANGES:
             await channel.raw.exchange_declare(exchange, exchange_type="topic", durable=True)
         for queue, arguments in QUEUES.items():
-            await channel.raw.queue_declare(queue, durable=True, arguments=arguments)
+            if queue != names.HISTORY:
+                await channel.raw.queue_declare(queue, durable=True, arguments=arguments)
         for queue, exchange, key in BINDINGS:
             await channel.raw.queue_bind(queue, exchange, key)
 
@@ -57,3 +60,16 @@ async def declare_relay_queue(channel: Channel, queue: str, key: str) -> None:
     with translated():
         await channel.raw.queue_declare(queue, exclusive=True, arguments=bounds)
         await channel.raw.queue_bind(queue, names.INPUT_EXCHANGE, key)
+
+
+async def declare_history(channel: Channel) -> None:
+    with translated():
+        await channel.raw.queue_declare(names.HISTORY, durable=True, arguments=QUEUES[names.HISTORY])
+
+
+async def declare_history_queue(channel: Channel, queue: str, key: str | None) -> None:
+    """For records that heads give each other. It goes with its connection, and whoever gets no answer asks again."""
+    with translated():
+        await channel.raw.queue_declare(queue, exclusive=True, arguments={"x-max-length": 100})
+        if key:
+            await channel.raw.queue_bind(queue, names.EVENTS_EXCHANGE, key)

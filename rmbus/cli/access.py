@@ -3,13 +3,14 @@
 import json
 import shlex
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import click
 
 from rmbus.access import credentials
-from rmbus.access.accounts import Account, definitions_of, lacking_rights, node_account, user_account
+from rmbus.access.accounts import Account, definitions_of, lacking_history, lacking_rights, node_account, user_account
 from rmbus.access.control import Control, ControlError
 from rmbus.access.rights import ROLES
 from rmbus.bus.addresses import Address
@@ -95,7 +96,9 @@ def add_user(users: tuple[str, ...], roles: tuple[str, ...], **options: Any) -> 
     for role in dict.fromkeys(roles):
         if role == "agent":
             say(f"Start their agents with --head-user {HEAD_ACCOUNT}. Each can read every node's orders.", err=True)
-        if role != "head":
+        if role == "history":
+            say("They can read every user's commands in the stream rmbus.history.", err=True)
+        elif role != "head":
             say(f"List {some_of(names)} under `access.{ROLES[role]}` in the cluster's configuration.", err=True)
         elif names != [HEAD_ACCOUNT]:
             say(f"List {some_of(names)} under `access.heads` in each head's file and in agents' --head-user.", err=True)
@@ -122,18 +125,23 @@ def upgrade(control: Control | None, dry_run: bool) -> None:
     """Give accounts of an earlier release the rights that this one added. Passwords and roles stay as they are."""
     control = control or Control(["rabbitmqctl"])
     try:
-        lacking = lacking_rights(control.definitions())
-        if lacking and not dry_run:
-            control.load({"users": [], "topic_permissions": lacking})
-            if left := lacking_rights(control.definitions()):
-                raise ControlError(f"rabbitmqctl ended without changing {left[0]['user']}; see the broker's log")
+        lacking = _lacking(control)
+        if any(lacking.values()) and not dry_run:
+            control.load({"users": [], **lacking})
+            for left in chain(*_lacking(control).values()):
+                raise ControlError(f"rabbitmqctl ended without changing {left['user']}; see the broker's log")
     except ControlError as error:
         raise click.ClickException(printable(error)) from None
-    if lacking:
-        users = some_of(sorted({each["user"] for each in lacking}))
-        say(f"These lack the right to use the relay: {users}." if dry_run else f"These may now use the relay: {users}.")
-    else:
+    for kind, what in (("topic_permissions", "the relay"), ("permissions", "the history")):
+        if users := some_of(sorted({each["user"] for each in lacking[kind]})):
+            say(f"These lack the right to use {what}: {users}." if dry_run else f"These may now use {what}: {users}.")
+    if not any(lacking.values()):
         say("No account lacks anything.")
+
+
+def _lacking(control: Control) -> dict[str, list[dict[str, Any]]]:
+    definitions = control.definitions()
+    return {"topic_permissions": lacking_rights(definitions), "permissions": lacking_history(definitions)}
 
 
 def _make(

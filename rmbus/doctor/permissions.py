@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from rmbus.access.accounts import lacking_rights
+from rmbus.access.accounts import allows, lacking_history, lacking_rights
 from rmbus.access.rights import DEFAULT_EXCHANGE
 from rmbus.bus.errors import BrokerRefusal
 from rmbus.bus.frames import may_send
@@ -70,6 +70,10 @@ def check_accounts(definitions: dict[str, Any], vhost: str, heads: Collection[st
         yield Finding("permissions", fault.level, f"{some_of(sorted(users))}: {fault.what}", fault.mend)
     if lacking := sorted(each["user"] for each in lacking_rights(definitions) if each["vhost"] == vhost):
         yield Finding("permissions", "warning", f"{some_of(lacking)}: {_NO_RELAY}", _UPGRADE)
+    if lacking := sorted(each["user"] for each in lacking_history(definitions) if each["vhost"] == vhost):
+        yield Finding(
+            "permissions", "warning", f"{some_of(lacking)}: a head's, but may not use {names.HISTORY}", _UPGRADE
+        )
     if "guest" in tags:
         message = "the user guest exists, and any program on the broker's machine can try its well-known password"
         yield Finding("permissions", "warning", message, "Run `rabbitmqctl delete_user guest`.")
@@ -81,14 +85,14 @@ def _faults_of(
     def may_use_key(action: str, exchange: str, key: str) -> bool:
         """With no topic permission, every key is allowed."""
         pattern = topics[exchange][action].replace("{username}", user) if exchange in topics else ".*"
-        return _allows(rights[action], exchange) and _allows(pattern, key)
+        return allows(rights[action], exchange) and allows(pattern, key)
 
     if "impersonator" in tags:
         yield _Fault("problem", "may send as any user, a head included", "Run `rabbitmqctl set_user_tags NAME`.")
     excess = [
         f"{action} {some_of(allowed, 3)}"
         for action, resources in _HEADS_ONLY.items()
-        if (allowed := [each for each in resources if _allows(rights[action], each)])
+        if (allowed := [each for each in resources if allows(rights[action], each)])
     ]
     if excess:
         yield _Fault("problem", f"no head, but may {'; '.join(excess)}")
@@ -97,10 +101,7 @@ def _faults_of(
     if any(may_use_key("read", names.ORDERS_EXCHANGE, key) for key in ("#", "another-node")):
         message = "may read other nodes' orders, which hold tasks' environments and tokens"
         yield _Fault("problem" if is_node else "warning", message, "Give each node an account with `add-node`.")
+    if is_node and allows(rights["read"], names.HISTORY):
+        yield _Fault("problem", f"may read {names.HISTORY}, which holds every user's commands")
     if may_use_key("write", names.INPUT_EXCHANGE, "any.key"):
         yield _Fault("warning", "may send to every input queue, and so crowd out heartbeats")
-
-
-def _allows(pattern: str, name: str) -> bool:
-    """RabbitMQ doesn't anchor a pattern, and takes an empty one to allow nothing."""
-    return bool(pattern and re.search(pattern, name))

@@ -1,6 +1,6 @@
 """The AMQP side of input: checking a message's properties, answering it, and setting it aside."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from rmbus.bus import tolerance
@@ -39,6 +39,10 @@ def open_envelope(message: Input) -> Decoded:
 def was_dead_lettered(properties: Properties) -> bool:
     # A stream drops `x-death`, which is a list, and keeps the other.
     return bool(properties.headers and properties.headers.keys() & {"x-death", "x-first-death-queue"})
+
+
+def is_from(users: Collection[str], properties: Properties) -> bool:
+    return properties.user_id in users and not was_dead_lettered(properties)
 
 
 def reply_address(message: Input) -> ReplyAddress | None:

@@ -11,6 +11,8 @@ from rmbus.bus.replier import Replier
 from rmbus.head.backlog import REQUEST_QUEUES, Input
 from rmbus.head.envelopes import answer, set_aside
 from rmbus.head.handler import Handled, InputHandler
+from rmbus.head.history_desk import HistoryDesk
+from rmbus.head.history_sender import HistorySender
 from rmbus.head.intake import Intake
 from rmbus.head.metrics import Metrics
 from rmbus.head.publisher import Publisher
@@ -29,10 +31,19 @@ _LONGEST_BACKOFF = 30
 
 
 class MasterLoop:
-    def __init__(self, replica: Replica[Handled], intake: Intake, metrics: Metrics, now: float) -> None:
+    def __init__(
+        self,
+        replica: Replica[Handled],
+        intake: Intake,
+        sender: HistorySender,
+        desk: HistoryDesk,
+        metrics: Metrics,
+        now: float,
+    ) -> None:
         assert replica.master
         self.master: Master[Handled] = replica.master
-        self.handler = InputHandler(replica, self.master, metrics)
+        self.handler = InputHandler(replica, self.master, desk, metrics)
+        self.sender, self.desk = sender, desk
         self.intake = intake
         self.heard_at = dict.fromkeys((*_PROBED, names.STATE), now)
         self._replica = replica
@@ -49,6 +60,8 @@ class MasterLoop:
         now = clock()
         if self.master.leaving:
             return
+        self.sender.mark_sent()
+        self.desk.ask_nodes(now)
         backlog = self.intake.backlog
         for refused, refusal in backlog.turned_away:
             self.handler.turn_away(refused, refusal, now)

@@ -63,6 +63,12 @@ class Metrics:
         self.frame_bytes = Counter(
             "rmbus_relay_bytes", "Bytes of the frames that were passed on.", ["direction"], registry=registry
         )
+        self.history_missing = Gauge(
+            "rmbus_history_missing_records", "Records that the head's index lacks and can't get.", registry=registry
+        )
+        self.history_query = Histogram(
+            "rmbus_history_query_seconds", "Time to answer from the index.", buckets=_SECONDS, registry=registry
+        )
         self.ready = Gauge("rmbus_ready", "1 while /readyz answers 200.", registry=registry)
         self.role = Gauge("rmbus_role", "1 for the role that the head has.", ["role"], registry=registry)
         self.term = Gauge("rmbus_term", "The newest term that the head has read.", registry=registry)
@@ -71,7 +77,7 @@ class Metrics:
             "1 if the head's file differs from the cluster's configuration.",
             registry=registry,
         )
-        for place in ("message", "plan", "checkpoint", "session", "relay"):
+        for place in ("message", "plan", "checkpoint", "session", "relay", "history"):
             self.errors.labels(place)
         for direction in ("to_node", "to_user"):
             self.frames.labels(direction, "ok")

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Gauge
 
 log = structlog.get_logger()
 
-Kind = Literal["checkpoint", "disk_space", "log"]
+Kind = Literal["checkpoint", "disk_space", "log", "history"]
 
 
 class Problems:

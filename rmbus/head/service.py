@@ -22,6 +22,7 @@ from rmbus.head.checkpoints import Checkpoints
 from rmbus.head.garbage import collect_all, short_pauses
 from rmbus.head.gauges import ClusterGauges
 from rmbus.head.handler import Handled
+from rmbus.head.historian import Historian
 from rmbus.head.metrics import Metrics
 from rmbus.head.problems import Problems
 from rmbus.head.session import Parts, Session
@@ -78,7 +79,9 @@ class Head:
             replica = self._replica = Replica(
                 me, history, settings.config.text, settings.read_config_file, SnapshotPolicy()
             )
-            parts = Parts(settings, replica, Announcer(me, self._clock), self._metrics, self._clock)
+            historian = Historian(settings, lambda: replica.cluster, self._metrics, self._problems, self._clock)
+            await stack.enter_async_context(historian.running())
+            parts = Parts(settings, replica, Announcer(me, self._clock), self._metrics, self._clock, historian)
             serving = asyncio.create_task(self._serve(parts, stopping))
             stop = asyncio.create_task(stopping.wait())
             while not (serving.done() or stop.done()):

@@ -14,6 +14,9 @@ from rmbus.bus.topology import declare_topology
 from rmbus.head.announcer import Announcer
 from rmbus.head.envelopes import answer, send_replies, set_aside
 from rmbus.head.handler import Handled
+from rmbus.head.historian import Historian
+from rmbus.head.history_desk import HistoryDesk
+from rmbus.head.history_sender import HistorySender
 from rmbus.head.intake import Intake, acknowledge
 from rmbus.head.journal_reader import JournalReader
 from rmbus.head.master_loop import MasterLoop
@@ -23,6 +26,7 @@ from rmbus.head.relay import Relay
 from rmbus.head.settings import Settings
 from rmbus.journal.master import Committed
 from rmbus.journal.replica import Replica
+from rmbus.manager.manager import Manager
 from rmbus.manager.recorder import Notice
 from rmbus.messages import names
 
@@ -41,6 +45,7 @@ class Parts(NamedTuple):
     announcer: Announcer
     metrics: Metrics
     clock: Callable[[], float]
+    historian: Historian
 
 
 class Session:
@@ -48,11 +53,11 @@ class Session:
 
     _publisher: Publisher
     _states: StreamReader | None = None
-    _relaying: asyncio.Task[None]
+    _beside_master: list[asyncio.Task[None]]
 
     def __init__(self, parts: Parts, trusted: Link, untrusted: Link, heartbeats: Link) -> None:
         self.heard_at, self._busy_since_heard = parts.clock(), 0.0
-        self._settings, self._replica, self._announcer, self._metrics, self._clock = parts
+        self._settings, self._replica, self._announcer, self._metrics, self._clock, self._historian = parts
         self._trusted, self._untrusted, self._heartbeats = trusted, untrusted, heartbeats
         self._sampled_at = self._processor_time = 0.0
         self._woken = asyncio.Event()
@@ -85,6 +90,8 @@ class Session:
             self._replica.disconnect()
             self._replica.committed.clear()
             self._replier.close()
+            if self._master_loop:
+                self._master_loop.desk.close()
             for task in self._tasks:
                 task.cancel()
 
@@ -166,23 +173,36 @@ class Session:
         while replica.committed:
             await self._release(replica.committed.popleft())
         if self._master_loop and self._master_loop.master is not replica.master:
-            self._relaying.cancel()
-            self._start(self._master_loop.intake.close())
-            if self._states:
-                self._start(self._states.close())
-            self._master_loop = self._states = None
+            self._end_term(self._master_loop)
         if replica.master and not self._master_loop:
-            intake = Intake(self._untrusted, self._heartbeats, term, self.wake, self._clock)
-            self._master_loop = MasterLoop(replica, intake, self._metrics, self._clock())
-            relay = Relay(self._settings.brokers, replica.master.manager.cluster, self._metrics, self._clock)
-            self._relaying = self._start(relay.run())
-            self._states = await StreamReader.open(self._untrusted, names.STATE, "next", self.wake)
-            self._announcer.take_role("master", term)
+            await self._begin_term(replica.master.manager, term)
         elif replica.follows_a_master:
             self._announcer.take_role("backup", term)
 
+    async def _begin_term(self, manager: Manager, term: int) -> None:
+        metrics, clock = self._metrics, self._clock
+        intake = Intake(self._untrusted, self._heartbeats, term, self.wake, clock)
+        sender = HistorySender(manager.recorder, self._historian)
+        desk = HistoryDesk(manager, self._historian.store, sender, self._replier, metrics, clock)
+        self._master_loop = MasterLoop(self._replica, intake, sender, desk, metrics, clock())
+        relay = Relay(self._settings.brokers, manager.cluster, metrics, clock)
+        self._beside_master = [self._start(relay.run()), self._start(sender.run())]
+        self._states = await StreamReader.open(self._untrusted, names.STATE, "next", self.wake)
+        self._announcer.take_role("master", term)
+
+    def _end_term(self, master_loop: MasterLoop) -> None:
+        for task in self._beside_master:
+            task.cancel()
+        master_loop.desk.close()
+        self._start(master_loop.intake.close())
+        if self._states:
+            self._start(self._states.close())
+        self._master_loop = self._states = None
+
     async def _release(self, committed: Committed[Handled]) -> None:
         self._metrics.commit.observe(self._clock() - committed.sealed_at)
+        if self._master_loop and committed.term == self._master_loop.master.position.term:
+            self._master_loop.sender.committed = committed.batch.last_record
         for order in committed.batch.orders:
             self._publisher.order(order, self._replica.history.log if self._replica.history else "")
         send_replies(self._replier, committed.batch.late_replies)

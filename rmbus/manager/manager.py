@@ -47,13 +47,13 @@ class Manager:
         self.cluster = cluster
         self.recorder = recorder = Recorder(cluster, term)
         self._host = host
-        self._roles = Roles(cluster, own_user)
+        self.roles = Roles(cluster, own_user)
         self._waiting = Waiting()
         self._windows = Windows(recorder, term)
         self._lifecycle = Lifecycle(recorder, lambda: self.scheduler)
         self._dispatch = Dispatch(recorder, term, self._lifecycle.avoidance.could_run_without)
         self._estimates = Estimates(recorder, lambda: self.scheduler, self._waiting)
-        self._counter = Counter(recorder, lambda: self.scheduler, self._roles, self._waiting, self._estimates, term)
+        self._counter = Counter(recorder, lambda: self.scheduler, self.roles, self._waiting, self._estimates, term)
         self.attempts = self._lifecycle.attempts
         self.logs = self._counter.logs
         self._calls = Calls(recorder, lambda: self.scheduler, self.attempts, self._waiting)
@@ -164,7 +164,7 @@ class Manager:
     def _route(
         self, decoded: Decoded, sender: str | None, request_id: str | None, now: float, ticket: Ticket
     ) -> Reply | None:
-        recorder, roles = self.recorder, self._roles
+        recorder, roles = self.recorder, self.roles
         match decoded.message:
             case NodeMetrics() as report:
                 user = roles.require_agent_of(sender, report.node)
@@ -231,7 +231,7 @@ class Manager:
             return announced(admin.obey(self.recorder, self._windows, self._host, command, user, now))
 
         try:
-            user = self._roles.require(sender, "admins")
+            user = self.roles.require(sender, "admins")
             return self._once(user, request_id, now, obey)
         except Refused as refusal:
             return announced(refusal.reply())

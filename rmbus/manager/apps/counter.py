@@ -6,8 +6,8 @@ from itertools import dropwhile, islice
 from rmbus.cluster.apps import App
 from rmbus.manager.apps import changes
 from rmbus.manager.apps.logs import LogRelay
-from rmbus.manager.apps.lookup import find_app, full_id
-from rmbus.manager.apps.permits import issue_permit
+from rmbus.manager.apps.lookup import find_app, full_id, not_yours
+from rmbus.manager.apps.permits import permit_reply
 from rmbus.manager.apps.submission import issue_id, largest_offer, submit
 from rmbus.manager.apps.views import app_info, attempts_page
 from rmbus.manager.estimates import Estimates
@@ -15,7 +15,7 @@ from rmbus.manager.recorder import Recorder
 from rmbus.manager.roles import Roles
 from rmbus.manager.waiting import Ticket, Waiting
 from rmbus.messages import apps
-from rmbus.messages.replies import Refused, Reply
+from rmbus.messages.replies import Reply
 from rmbus.scheduler import Scheduler
 
 
@@ -71,8 +71,7 @@ class Counter:
                 return self._cluster.apps.rules.preview(request.host, request.user)
             case apps.OpenChannel():
                 app, user = self.own_app(request.id, sender), self._roles.named(sender)
-                permit = issue_permit(self._cluster.apps.secret, user, app.id, now)
-                return apps.ChannelReply(ok=True, message=f"{user} may open channels to {app.id}", permit=permit)
+                return permit_reply(self._cluster.apps.secret, user, app.id, now)
             case apps.ReadLogs():
                 self.logs.ask(self.own_app(request.id, sender), request, sender, ticket, now)
                 return None
@@ -81,7 +80,7 @@ class Counter:
     def own_app(self, app_id: str, sender: str | None) -> App:
         app = find_app(self._cluster, app_id)
         if not self._is_insider(app, self._roles.named(sender)):
-            raise Refused("not_authorized", f"{app.id} belongs to {app.spec.work.user}, and {sender} is not an admin")
+            raise not_yours(app.id, app.spec.work.user, sender)
         return app
 
     def _is_insider(self, app: App, sender: str | None) -> bool:

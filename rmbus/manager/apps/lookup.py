@@ -14,8 +14,16 @@ def full_id(apps: Apps, text: str) -> str:
 def find_app(cluster: Cluster, text: str) -> App:
     app = cluster.apps.all.get(full_id(cluster.apps, text))
     if app is None:
-        raise Refused("not_found", f"there is no application {text!r}, or it ended too long ago")
+        raise no_such_app(text)
     return app
+
+
+def no_such_app(text: str) -> Refused:
+    return Refused("not_found", f"there is no application {text!r}, or it ended too long ago")
+
+
+def not_yours(app_id: str, owner: str, sender: str | None) -> Refused:
+    return Refused("not_authorized", f"{app_id} belongs to {owner}, and {sender} is not an admin")
 
 
 def require_live(app: App) -> App:

@@ -2,11 +2,17 @@
 
 import hmac
 
+from rmbus.messages.apps import ChannelReply
 from rmbus.messages.channels import PERMIT_SECONDS
 
 
 def issue_permit(secret: bytes, user: str, app_id: str, now: float) -> str:
     return sign(secret, f"permit of {user}", f"{app_id} {int(now + PERMIT_SECONDS)}")
+
+
+def permit_reply(secret: bytes, user: str, app_id: str, now: float) -> ChannelReply:
+    permit = issue_permit(secret, user, app_id, now)
+    return ChannelReply(ok=True, message=f"{user} may open channels to {app_id}", permit=permit)
 
 
 def permitted_app(secret: bytes, user: str, permit: str, now: float) -> str | None:
