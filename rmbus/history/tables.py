@@ -7,6 +7,7 @@ and beside a busy master that takes 5 ms each time.
 import sqlite3
 from pathlib import Path
 
+from rmbus.messages.apps import APPS_OWNER
 from rmbus.messages.history import Record
 
 FORMAT = 1
@@ -40,6 +41,7 @@ COMMIT;
 """
 _COLUMNS = [name for name in Record.__struct_encode_fields__ if name not in ("term", "seq")]
 _TIMES = ("submitted", "started", "ended")
+_DEFAULTS = {"owner": APPS_OWNER, "nodes": "[]", "tags": "[]", "labels": "{}"}
 _JSON = ("nodes", "resources", "tags", "labels", "command")
 
 
@@ -89,16 +91,18 @@ def _from_json(name: str) -> str:
 def _to_json(name: str) -> str:
     if name in _TIMES:
         return f"strftime('%Y-%m-%dT%H:%M:%fZ', {name} / 1000.0, 'unixepoch')"
-    return f"json({name})" if name in _JSON else name
+    value = f"ifnull({name}, '{_DEFAULTS[name]}')" if name in _DEFAULTS else name
+    return f"json({value})" if name in _JSON else value
 
 
-ROWS_OF_JSON = (
+# The OFFSET makes SQLite write each record out once, instead of once for each of its fields.
+ROWS_OF_DEFAULTS = {"owner": APPS_OWNER, "nodes": "[]", "tags": "[]", "labels": "{}"}
+_JSON = (
     f"SELECT {_from_json('term')} * {_SEQS_IN_A_TERM} + {_from_json('seq')}, {', '.join(map(_from_json, _COLUMNS))} "
-    "FROM json_each(?)"
+    "FROM (SELECT value FROM json_each(?) LIMIT -1 OFFSET 0)"
 )
-# A patch leaves out what is NULL.
 JSON_OF_ROW = (
-    f"json_patch('{{}}', json_object('term', position / {_SEQS_IN_A_TERM}, 'seq', position % {_SEQS_IN_A_TERM}, "
+    f"json_object('term', position / {_SEQS_IN_A_TERM}, 'seq', position % {_SEQS_IN_A_TERM}, "
     + ", ".join(f"'{name}', {_to_json(name)}" for name in _COLUMNS)
-    + "))"
+    + ")"
 )

@@ -107,9 +107,7 @@ async def test_show_and_logs_find_work_that_the_master_has_forgotten(shared_site
         before = await apps.show("1")
         await client.vary_off("here")
         for _ in range(260):  # Their commands fill the master's memory of ended work.
-            await apps.cancel(
-                (await apps.submit(["x" * 260_000], environment={})).id
-            )
+            await apps.cancel((await apps.submit(["x" * 260_000], environment={})).id)
         assert (await apps.show("1")).version == "history"
         assert replace(await apps.show("1"), version=before.version) == before
         assert [each.data async for each in apps.logs("1")] == [b"hi\n"]
