@@ -96,8 +96,7 @@ def _to_json(name: str) -> str:
 
 
 # The OFFSET makes SQLite write each record out once, instead of once for each of its fields.
-ROWS_OF_DEFAULTS = {"owner": APPS_OWNER, "nodes": "[]", "tags": "[]", "labels": "{}"}
-_JSON = (
+ROWS_OF_JSON = (
     f"SELECT {_from_json('term')} * {_SEQS_IN_A_TERM} + {_from_json('seq')}, {', '.join(map(_from_json, _COLUMNS))} "
     "FROM (SELECT value FROM json_each(?) LIMIT -1 OFFSET 0)"
 )
