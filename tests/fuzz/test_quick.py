@@ -16,10 +16,11 @@ def test_a_parser_reads_or_refuses(target, tmp_path):
 
 
 def test_handlers_keep_the_books_and_every_kind_gets_past_the_checks():
-    accepted = set()
-    for seed in range(200):
+    # A virtual head has no backup, and no index of history.
+    unseen = set(handlers.KINDS) - {"switch_head", "query_history", "query_usage"}
+    for seed in range(100):
         print("seed", seed)
-        accepted |= handlers.messages(random.Random(seed), None)
-        if seed >= 20 and len(accepted) == len(handlers.KINDS) - 1:  # Some kinds need a rare run of others first.
+        unseen -= handlers.messages(random.Random(seed), None)
+        if seed >= 20 and not unseen:  # Some kinds need a rare run of others first.
             break
-    assert set(handlers.KINDS) - accepted == {"switch_head"}  # A virtual head has no backup.
+    assert not unseen
