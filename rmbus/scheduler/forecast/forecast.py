@@ -7,6 +7,7 @@ costly, so far down a long line `sums` takes over. The state may change between 
 import math
 from collections import defaultdict
 from collections.abc import Hashable
+from typing import Any
 
 from rmbus.cluster.resources import NOTHING, Resources
 from rmbus.messages.events import Basis
@@ -41,6 +42,21 @@ class Forecast:
             for step in self._place(waiter) if effort < EFFORT_ON_NODES else self._add_up(waiter):
                 effort += step
                 yield step
+        yield from self._let_go()
+
+    def _let_go(self) -> Steps[None]:
+        """Freeing the copy of a large cluster all at once would be a long step too."""
+        for each in (self._searches, self._usable):
+            while each:
+                each.popitem()
+                yield len(self._nodes) // 8
+        lists: list[list[Any]] = [*self._ends.values(), *(own.waiters for own in self._line.users.values())]
+        for entries in (*lists, *(ends for sums in self._sums.values() for ends in sums.ends())):
+            while entries:
+                yield len(entries[-1000:])
+                del entries[-1000:]
+        while self._nodes:
+            yield len(self._nodes.popitem()[1].times)
 
     def _copy_room(self) -> Steps[None]:
         state = self._state

@@ -33,6 +33,9 @@ class Sums:
             self._sums[name].in_the_end -= amount
         self.add(size, until)
 
+    def ends(self) -> list[list[tuple[float, int]]]:
+        return [each.ends for each in self._sums.values()]
+
     def wait_for(self, size: Resources) -> Steps[float]:
         """Returns when so much is free, which may be never."""
         needs = [(self._sums[name], amount) for name, amount in size.counts().items()]

@@ -65,6 +65,8 @@ class Reasons:
             lack = f"they have no room for {queue.batch} processes of {queue.size} at once"
         elif queue.whole_nodes:
             lack = f"none of {queue.size} or more is empty"
+        if not queue.preemptable:
+            lack += ", apart from any room that is booked"
         code = self._code(queue.account)
         return Reason(code, f"The nodes that it can use are full: {lack}. It waits for {_WAITS_FOR[code]}.")
 
