@@ -1,5 +1,6 @@
 """Field types that several messages share, with their limits."""
 
+import math
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -59,3 +60,8 @@ def check_amounts(amounts: Amounts, field: str) -> None:
 
 def moment(unix_time: float) -> datetime:
     return datetime.fromtimestamp(round(unix_time, 3), UTC)
+
+
+def moment_by(unix_time: float) -> datetime:
+    """Rounded up to the second, so that what is promised for that time is not late."""
+    return moment(math.ceil(min(unix_time, 2**37)))  # Time limits can add up to more than a date can say.

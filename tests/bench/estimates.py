@@ -41,7 +41,7 @@ def main(nodes=1000, jobs=100_000, users=100):
     sim = crowded(nodes, jobs, users)
     manager, last = sim.manager, f"j{jobs - 1}"
     measure("Every job", manager, lambda: manager._estimates.refresh(sim.cluster.work[OWNER, last], 0))
-    print(dict(Counter(basis for _, basis in manager.recorder.readings.outlook.starts.values())))
+    print(dict(Counter(each.basis for each in manager.recorder.readings.outlook.starts.values())))
     measure("explain", manager, lambda: manager.receive(Decoded(Explain(id=last)), "u1", None, 0, "ticket"))
 
 

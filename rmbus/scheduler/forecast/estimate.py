@@ -3,10 +3,12 @@
 import math
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+from msgspec.structs import astuple
+
 from rmbus.cluster.facts import WorkKey
 from rmbus.messages.events import Basis, Estimate, Reason
-from rmbus.messages.fields import moment
-from rmbus.scheduler.report.agenda import moment_by
+from rmbus.messages.fields import moment, moment_by
 
 _ASSUMES: dict[Basis, str] = {
     "plan": "This assumes that running work keeps its limits, and that nothing arrives ahead of it.",
@@ -25,12 +27,17 @@ def waits_for_room(reason: Reason | None) -> bool:
     return reason is not None and reason.code in _WAITS_FOR_ROOM
 
 
+class Start(Struct, frozen=True, gc=False):
+    time: float
+    basis: Basis
+
+
 @dataclass(slots=True)
 class Outlook:
     """What a forecast found at `time`: when each work's next process starts, in the order of their turns."""
 
     time: float = -math.inf
-    starts: dict[WorkKey, tuple[float, Basis]] = field(default_factory=dict)
+    starts: dict[WorkKey, Start] = field(default_factory=dict)
 
     def estimate(self, work: WorkKey, reason: Reason | None) -> Estimate | None:
         """The reason knows of a planned start, and of its loss, before any forecast does."""
@@ -38,7 +45,7 @@ class Outlook:
             return Estimate("plan", _ASSUMES["plan"], reason.start)
         if work not in self.starts or (reason and not waits_for_room(reason)):
             return None
-        start, basis = self.starts[work]
+        start, basis = astuple(self.starts[work])
         if basis == "plan":
             return None
         return Estimate(basis, _ASSUMES[basis], moment_by(start) if start < math.inf else None, moment(self.time))

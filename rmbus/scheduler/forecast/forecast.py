@@ -12,7 +12,7 @@ from typing import Any
 from rmbus.cluster.resources import NOTHING, Resources
 from rmbus.messages.events import Basis
 from rmbus.scheduler.admission import Admission, Limit
-from rmbus.scheduler.forecast.estimate import Outlook
+from rmbus.scheduler.forecast.estimate import Outlook, Start
 from rmbus.scheduler.forecast.line import Line, Waiter
 from rmbus.scheduler.forecast.room import End, Profile, Search, Steps
 from rmbus.scheduler.forecast.sums import Sums
@@ -92,7 +92,7 @@ class Forecast:
     def _join(self, waiter: Waiter) -> None:
         """The room of a planned start is taken already."""
         if plan := self._state.plans.get(waiter.demand):
-            self.outlook.starts[waiter.demand.work.key] = plan.start, "plan"
+            self.outlook.starts[waiter.demand.work.key] = Start(plan.start, "plan")
             waiter.short -= waiter.queue.batch
         if waiter.short > 0:
             self._line.add(waiter)
@@ -142,7 +142,7 @@ class Forecast:
 
     def _note(self, waiter: Waiter, count: int, size: Resources, start: float, basis: Basis) -> None:
         is_known = start < math.inf
-        self.outlook.starts.setdefault(waiter.demand.work.key, (start, basis if is_known else "no_limit"))
+        self.outlook.starts.setdefault(waiter.demand.work.key, Start(start, basis if is_known else "no_limit"))
         self._line.serve(waiter, count, size, start if is_known else self.time)
 
     def _nodes_for(self, queue: Queue) -> Steps[list[tuple[Profile, Resources]]]:

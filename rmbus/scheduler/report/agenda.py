@@ -2,22 +2,14 @@
 
 import math
 from collections import Counter
-from datetime import datetime
 from itertools import islice
 
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.facts import Booked
 from rmbus.cluster.resources import NOTHING, Resources, total
-from rmbus.messages.fields import moment
+from rmbus.messages.fields import moment, moment_by
 from rmbus.messages.replies import BookedTime, ExpectedEnd, PlannedStart, TimelineReply
 from rmbus.scheduler.state import Plan, State
-
-_LAST_TIME = 2**37  # Limits can add up to more than a date can say.
-
-
-def moment_by(time: float) -> datetime:
-    """Rounded up to the second, so that what is promised for that time is not late."""
-    return moment(math.ceil(min(time, _LAST_TIME)))
 
 
 def timeline(cluster: Cluster, state: State, most_ends: int) -> TimelineReply:

@@ -3,11 +3,11 @@
 import heapq
 import math
 
+from rmbus.messages.fields import moment_by
 from rmbus.messages.replies import ExplainReply, OrderKey
 from rmbus.scheduler.admission import Admission
 from rmbus.scheduler.forecast.room import Steps
 from rmbus.scheduler.order import LEAST_USAGE, turn_of
-from rmbus.scheduler.report.agenda import moment_by
 from rmbus.scheduler.state import Demand, Queue, State
 from rmbus.scheduler.state.model import LONGEST_LENGTH
 

@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 from rmbus.cluster.model import Work
 from rmbus.config.ranges import some_of
 from rmbus.messages.events import Reason
+from rmbus.messages.fields import moment_by
 from rmbus.scheduler.admission import Admission
-from rmbus.scheduler.report.agenda import moment_by
 from rmbus.scheduler.report.booked import kept_out
 from rmbus.scheduler.state import ClassAccount, Demand, Queue, State, WaitingList
 
