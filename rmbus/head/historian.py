@@ -69,7 +69,7 @@ class Historian:
         finally:
             task.cancel()
             await asyncio.wait([task])
-            await asyncio.gather(self.store.close(), finish_closing())
+            await asyncio.gather(self.store.aclose(), finish_closing())
 
     async def _run(self) -> None:
         while True:

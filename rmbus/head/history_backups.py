@@ -58,7 +58,7 @@ async def back_up_history(
     except (sqlite3.Error, OSError) as error:
         return Copied(0, f"The history was not backed up, as {path} can't be used: {error}")
     finally:
-        await store.close()
+        await store.aclose()
     missing = sum(hole.size for hole in store.spans.holes_in(expected_of(cluster, now)))
     if missing or store.trouble:
         return Copied(count, f"The backup lacks {missing or 'some'} of the history's records: {store.trouble or cause}")

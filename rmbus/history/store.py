@@ -42,7 +42,7 @@ class Store:
         self._writer = ThreadPoolExecutor(1, "history-writer")
         self._readers = ThreadPoolExecutor(_READERS, "history-reader")
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._is_closed = True
         await asyncio.get_running_loop().run_in_executor(self._writer, self._close_index)
         self._writer.shutdown()

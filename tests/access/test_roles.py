@@ -18,11 +18,13 @@ STREAMS = {"rmbus.state", "rmbus.system"}
 SENDS = {
     "alice": EVERYONE,
     "ops": EVERYONE,
+    "books": EVERYONE,
     "flow": EVERYONE | {"rmbus.orchestrator"},
     "fleet": EVERYONE | {"rmbus.agents"},
     "node": {"rmbus.agents"},
 }
 READS = {"alice": STREAMS, "ops": STREAMS | {"rmbus.rejected"}, "flow": STREAMS, "fleet": STREAMS, "node": set()}
+READS["books"] = STREAMS | {"rmbus.history"}
 each_role = pytest.mark.parametrize("user", SENDS)
 
 

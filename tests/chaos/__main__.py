@@ -83,7 +83,8 @@ def summarize(arena, seconds):
     print(
         f"{len(checker.apps):,} arrays, gangs and services had {fates.total():,} attempts, of which "
         f"{fates['succeeded']:,} succeeded and {fates['requeued']:,} were requeued: {dict(causes)}. "
-        "No attempt started twice, none ran again without a recorded cause, and no process was left."
+        "No attempt started twice, none ran again without a recorded cause, and no process was left. "
+        "Every head's history has each attempt once, and its usage is the sum of them."
     )
 
 

@@ -12,6 +12,7 @@ from rmbus.client import Client
 from rmbus.messages.replies import StateReply
 from rmbus.messages.requests import QueryState
 from tests.chaos.checker import Checker
+from tests.chaos.history import check_history
 from tests.chaos.load import NODES, Load, insist
 from tests.chaos.submitted import SubmittedWork
 from tests.support.processes import HeadProcess
@@ -51,6 +52,8 @@ class Arena:
                     report(f"{number:>3} {fault.__name__:<20} working after {seconds:4.1f} s")
                 loading.cancel()
                 await self.submitted.finish(submitting)
+                await self.read_stream()
+                await check_history(self.heads.values(), self.client, self.submitted.checker, self.checker.grants)
         finally:
             await self.submitted.close()
             for head in self.heads.values():

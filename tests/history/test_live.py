@@ -81,6 +81,7 @@ def test_the_stream_has_the_records(shared_site, heads):
     validate("history", messages[0])
 
 
+@pytest.mark.long
 def test_a_deleted_or_damaged_index_is_rebuilt_from_the_other_head(shared_site, heads):
     master, backup = (head.state_dir / "history.sqlite" for head in heads)
     records = indexed(master)
@@ -101,6 +102,7 @@ def test_a_backup_has_the_history(shared_site, heads):
     assert indexed(file.with_suffix(".history")) == indexed(heads[0].state_dir / "history.sqlite")
 
 
+@pytest.mark.long
 async def test_show_and_logs_find_work_that_the_master_has_forgotten(shared_site, heads):
     async with Client(shared_site.url) as client:
         apps = Apps(client)
@@ -114,3 +116,36 @@ async def test_show_and_logs_find_work_that_the_master_has_forgotten(shared_site
     assert [shared_site.run("logs", "1", *flags).stdout for flags in ([], ["-f"])] == ["hi\n", "hi\n"]
     assert "not_authorized" in shared_site.run("logs", "1", user="alice").stderr
     assert "echo hi" not in shared_site.run("show", "1", user="alice").stdout
+
+
+@pytest.mark.long
+def test_a_restore_brings_the_history_back_and_without_it_the_gap_is_reported(shared_site, heads):
+    site, file, index = shared_site, shared_site.folder / "backup", heads[0].state_dir / "history.sqlite"
+    rmbus(site, "backup", file)
+    saved = rmbus(site, "history", "--json").stdout
+    for head in heads:
+        head.stop()
+    delete_queues(site.broker, ["rmbus.history"])
+    assert "lacks" in rmbus(site, "backup", site.folder / "other").stderr
+    index.unlink()
+    heads[0].start().wait_until_ready()
+    assert "the history lacks" in rmbus(site, "history").stderr
+    eventually(lambda: heads[0].metric("rmbus_history_missing_records"))
+    heads[0].stop()
+    assert "backup.history (records" in rmbus(site, "restore", file).stdout
+    heads[0].start().wait_until_ready()
+    eventually(lambda: rmbus(site, "history", "--json").output == saved)
+
+
+@pytest.mark.long
+def test_an_index_that_cannot_be_written_stops_no_work(shared_site, heads):
+    site, index = shared_site, heads[0].state_dir / "history.sqlite"
+    site.run("vary", "on", "here")
+    index.unlink()
+    index.mkdir()
+    assert site.run("run", "--name", "meanwhile", "--", "echo", "x").stdout == "x\n"
+    eventually(lambda: "can't write its history" in rmbus(site, "heads").output)
+    assert "can't read its history" in rmbus(site, "history").output
+    index.rmdir()
+    eventually(lambda: "meanwhile" in rmbus(site, "history").stdout)
+    eventually(lambda: not heads[0].metric("rmbus_head_problem", kind="history"))

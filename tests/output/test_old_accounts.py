@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from rmbus.access.accounts import definitions_of, lacking_rights, node_account, user_account
+from rmbus.access.accounts import definitions_of, lacking_history, lacking_rights, node_account, user_account
 from tests.support.agents import real_agents
 from tests.support.brokers import private_broker
 from tests.support.processes import QUICK, eventually
@@ -27,6 +27,14 @@ def test_an_upgrade_adds_only_what_each_role_needs_and_only_once():
     ]
     assert not lacking_rights({"topic_permissions": upgraded})
     assert not lacking_rights(definitions_of([user_account("ann", ["agent"]), node_account("n1")], "/"))
+
+
+def test_a_heads_account_that_names_each_queue_is_given_the_history():
+    named = dict.fromkeys(("configure", "write", "read"), r"^rmbus\.(journal|state)$") | {"user": "h", "vhost": "/"}
+    upgraded = lacking_history({"permissions": [named]})
+    assert [each["user"] for each in upgraded] == ["h"]
+    assert not lacking_history({"permissions": upgraded})
+    assert not lacking_history(definitions_of([user_account("h", ["head"]), user_account("ann", ["admin"])], "/"))
 
 
 @pytest.mark.long

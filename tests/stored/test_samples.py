@@ -13,6 +13,7 @@ from rmbus.cluster.app_facts import AppProgressed
 from rmbus.cluster.attempts import AttemptLog
 from rmbus.cluster.cluster import Fact
 from rmbus.cluster.facts import UsageNoted
+from rmbus.history import tables
 from rmbus.journal.archive import from_archive
 from rmbus.journal.fold import Fold
 from rmbus.journal.frames import FORMAT
@@ -20,6 +21,7 @@ from rmbus.journal.loader import SEQUENCED
 from rmbus.local.cluster import _addresses_in
 from rmbus.testing.head import VirtualHead
 from tests.stored.contents import contents, frames_in
+from tests.stored.history_index import index_contents
 
 FOLDER = Path(__file__).parent / "samples"
 SAMPLES = sorted(FOLDER.glob("format-*"))
@@ -71,6 +73,13 @@ def test_the_samples_have_this_format_and_every_kind_of_fact():
     assert FORMAT in {frame.format for sample in SAMPLES for frame in frames_in(sample / "journal")}
     kinds = {type(fact) for sample in SAMPLES for history in histories(sample) for fact in history.facts()}
     assert set(get_args(Fact)) - kinds == set(), "add to busy_day.py, and run `python -m tests.stored format-N-NAME`"
+
+
+@pytest.mark.parametrize("number", range(1, tables.FORMAT + 1))
+def test_an_index_of_the_history_gives_the_answers_that_it_gave(number, tmp_path):
+    sample = FOLDER / f"history-{number}.sqlite"
+    written = json.loads(sample.with_suffix(".json").read_bytes())
+    assert as_far_as(written, json.loads(index_contents(Path(shutil.copy(sample, tmp_path))))) == written
 
 
 def test_the_addresses_of_a_local_cluster(tmp_path):

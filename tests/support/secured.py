@@ -21,6 +21,7 @@ ACCOUNTS = [
     ("add-user", "ops", "--role", "admin"),
     ("add-user", "flow", "--role", "orchestrator"),
     ("add-user", "fleet", "--role", "agent"),
+    ("add-user", "books", "--role", "history"),
     ("add-user", "alice", "bob", "nobody"),
     ("add-node", "n[1-2].lab", LOOKALIKE),
 ]
