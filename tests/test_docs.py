@@ -37,6 +37,7 @@ def variables(shared_site):
     [
         ("README.md", 0, '"sim1":"offline"'),
         ("README.md", 1, "job1 alice 1"),
+        ("docs/history.md", 0, "gaps: []"),
         ("docs/python.md", 0, "'sim2': 'offline'"),
         ("docs/python.md", 1, "succeeded hello"),
         ("docs/python.md", 2, "'job1': "),

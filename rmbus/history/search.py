@@ -15,6 +15,7 @@ _Row = TypeVar("_Row")
 
 _BYTES_ON_A_PAGE = 2**21
 _EPOCH = date(1970, 1, 1)
+_IS_WORK_IN_BY_ID = "task IS NULL AND attempt IS NULL AND allocation IS NULL"  # This passes over an array's attempts.
 _WORK_KEY = "id, ifnull(owner, '')"
 _SUMS = ("attempts", "cpu_hours", "cpu_hours_used", "gpu_hours", "memory_gb_hours")
 
@@ -55,6 +56,8 @@ def find_records(database: sqlite3.Connection, query: QueryHistory) -> tuple[lis
     """A page, and where the next starts."""
     where = _Conditions()
     where.add(f"level = '{query.level}'")  # SQLite uses an index of one level only if it sees the value.
+    if query.ids and query.level == "work":
+        where.add(_IS_WORK_IN_BY_ID)
     columns = {"id": query.ids, "user": query.users, "class": query.classes, "name": query.names}
     for column, choices in (columns | {"status": query.statuses}).items():
         where.one_of(f"{column} IN ({{}})", choices)
@@ -77,10 +80,7 @@ def find_records(database: sqlite3.Connection, query: QueryHistory) -> tuple[lis
 
 
 def find_app(database: sqlite3.Connection, app_id: str) -> Record | None:
-    source = (
-        "records INDEXED BY by_id WHERE id = ? AND task IS NULL AND attempt IS NULL AND allocation IS NULL "
-        "AND owner IS NULL ORDER BY position DESC LIMIT 1"
-    )
+    source = f"records INDEXED BY by_id WHERE id = ? AND {_IS_WORK_IN_BY_ID} AND owner IS NULL ORDER BY position DESC"
     return next(iter(select(database, source, [app_id])), None)
 
 

@@ -8,7 +8,7 @@ from random import Random
 
 from rmbus.client import Client, History
 from rmbus.head.historian import INDEX_FILE
-from rmbus.history.index import RECORDS_IN_A_MESSAGE, Index
+from rmbus.history.index import Index
 from rmbus.messages.fields import moment
 from rmbus.messages.history import HistoryReply, QueryHistory, Record, Records
 from tests.bench.latency import grant, percentiles
@@ -17,14 +17,15 @@ from tests.bench.live import CONFIG, live_site, show
 RECORDS = 5_000_000
 USERS, NODES, DAY = 300, 1000, 86_400
 YEAR = 360 * DAY
+_BATCH = 20_000  # Far more than a message has, to fill it sooner.
 _TASKS = 9  # So a tenth of the records are of work.
 
 
 def fill(path, count=RECORDS):
     """Through the code that a head uses. User 0 has about a twentieth of the records, and the later ones ever fewer."""
     random, start, index = Random(1), time.time() - YEAR, Index(path)
-    for first in range(1, count + 1, RECORDS_IN_A_MESSAGE):
-        seqs = range(first, first + RECORDS_IN_A_MESSAGE, _TASKS + 1)
+    for first in range(1, count + 1, _BATCH):
+        seqs = range(first, first + _BATCH, _TASKS + 1)
         records = [each for seq in seqs for each in _job(random, seq, start + YEAR * seq / count)]
         index.add(Records(1, first, records[-1].seq, records))
     index.close()
@@ -101,11 +102,10 @@ def measure(site):
 
 def main():
     with live_site() as site:
-        path, started = site.folder / "h1" / INDEX_FILE, time.process_time()
+        path = site.folder / "h1" / INDEX_FILE
         path.parent.mkdir()
         fill(path)
-        show("Records made and indexed in a second of CPU", RECORDS / (time.process_time() - started), digits=0)
-        show("Bytes on disk for each", path.stat().st_size / RECORDS, digits=0)
+        show("Bytes on disk for each record", path.stat().st_size / RECORDS, digits=0)
         measure(site)
 
 

@@ -8,14 +8,15 @@ import pytest
 from rmbus.agent import logs
 from rmbus.bus import replier
 from rmbus.bus.topology import QUEUES
-from rmbus.cluster import apps, cluster
+from rmbus.cluster import apps, cluster, ledger, records
 from rmbus.config import errors, parse, patterns, ranges, rules
 from rmbus.config.ducc import source
-from rmbus.head import backlog, handler, intake
+from rmbus.head import backlog, handler, history_desk, intake
+from rmbus.history import store
 from rmbus.manager import admin, agents, estimates, orchestrators, vary, waiting, windows, work_specs
 from rmbus.manager.apps import avoidance, bounds, later
 from rmbus.manager.masters import asks
-from rmbus.messages import codec, masters, names, orders, reports, requests
+from rmbus.messages import codec, history, masters, names, orders, reports, requests
 from rmbus.messages.apps import MAX_LAUNCH_BYTES, MAX_LIFETIME
 from rmbus.sim import scenario, trace_file
 from rmbus.web import guards, logins, streams
@@ -30,7 +31,9 @@ ROWS = {
     "Entries on a page": [requests.MAX_PAGE],
     "Waiting in each": [QUEUES[names.APPS][COUNT], QUEUES[names.APPS][SIZE]],
     "Kept in `rmbus.agents`": [QUEUES[names.AGENTS][SIZE], QUEUES[names.REJECTED][COUNT], QUEUES[names.REJECTED][SIZE]],
-    "Kept in `rmbus.state`": [QUEUES[stream][SIZE] for stream in (names.STATE, names.SYSTEM, names.JOURNAL)],
+    "Kept in `rmbus.state`": [
+        QUEUES[stream][SIZE] for stream in (names.STATE, names.SYSTEM, names.JOURNAL, names.HISTORY)
+    ],
     "Read ahead": [intake._PREFETCH[queue] for queue in (names.APPS, names.ORCHESTRATOR, names.AGENTS)],
     "Backlog of one user": [*backlog.OF_USER, *backlog.OF_ORIGIN],
     "Backlog of a crowded": [*backlog.CROWDED, *backlog.WHILE_CROWDED],
@@ -61,6 +64,10 @@ ROWS = {
     "Attempts in brief": [apps.MAX_ATTEMPTS_OF_JOB, apps.MAX_ATTEMPTS_OF_OTHERS],
     "Nodes that one job": [avoidance.MAX_AVOIDED],
     "Output of ended tasks": [logs.KEPT_SECONDS, logs.MAX_LOG_BYTES, logs.MAX_LOG_FILES],
+    "Characters kept of": [records.MAX_TEXT, records._NODES_LISTED],
+    "Choices in one list": [history.MAX_CHOICES, history.MAX_USAGE_ROWS, store.QUERY_SECONDS],
+    "Queries waiting": [history_desk.MAX_QUERIES_OF_USER, history_desk.MAX_QUERIES],
+    "Records not yet sent": [ledger.MAX_UNSENT, ledger.MAX_SERIES],
     "Connections": [guards.MAX_CONNECTIONS, logins.MAX_LOGINS, streams.MAX_FOLLOWERS],
     "Seconds for the headers": [guards.HEADER_SECONDS, guards.BODY_SECONDS, guards.REPLY_SECONDS],
     "Bytes in `rmbus.toml`": [parse.MAX_CONFIG_BYTES],
