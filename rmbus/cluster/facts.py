@@ -28,6 +28,7 @@ class Constraints(Stored, frozen=True, cache_hash=True):
     blacklist: tuple[str, ...] = ()
     run_as: str | None = None  # Only nodes whose agent would run this user's tasks.
     features: tuple[str, ...] = ()  # Only nodes that have these.
+    one_per_node: bool = False  # No two processes of a gang share a node.
 
 
 class Progress(Stored, frozen=True):
@@ -38,13 +39,20 @@ class Progress(Stored, frozen=True):
 
 
 class Ask(Stored, frozen=True):
-    """A process size, a count and constraints."""
+    """A process size, a count and constraints.
+
+    The last three describe submitted work as its owner sees it. `manager.apps.shapes` turns them into plain processes
+    for the scheduler.
+    """
 
     size: Resources
     processes: int
     gang: bool = False
     constraints: Constraints | None = None
     whole_nodes: bool = False
+    nodes: int = 0  # Its ranks are spread over exactly this many nodes.
+    ranks: int = 0  # It has room for this many ranks, which its steps fill.
+    size_is_per_node: bool = False
 
 
 class WorkSpec(Stored, frozen=True):
@@ -94,6 +102,8 @@ class NodeSpec(Stored, frozen=True):
     runner: Runner | None = None
     agent: AgentId | None = None
     stopped: bool = False  # Its agent said that it was stopping.
+    address: str | None = None  # By which others reach it, if that is not its name.
+    ports: tuple[int, int] | None = None  # The first and the last that tasks may be given, if not the usual ones.
 
 
 class Withdrawal(Stored, frozen=True):

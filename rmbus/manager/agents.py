@@ -18,7 +18,7 @@ from rmbus.manager.readings import probe_interval
 from rmbus.manager.recorder import Notice, Recorder
 from rmbus.messages.apps import APPS_OWNER
 from rmbus.messages.replies import HeartbeatReply, Refused
-from rmbus.messages.reports import NodeMetrics
+from rmbus.messages.reports import USUAL_PORTS, NodeMetrics
 
 MAX_NODES = 100_000
 _REPLIES_A_SECOND = 200
@@ -53,6 +53,8 @@ def hear_node(recorder: Recorder, dispatch: Dispatch, report: NodeMetrics, sende
         readings.nodes_heard[name] = readings.agents.seconds + probe_interval(timing)
         readings.nodes_heard.move_to_end(name)
         readings.used[name] = report.used
+        if report.busy_ports or name in readings.busy_ports:
+            readings.busy_ports[name] = frozenset(report.busy_ports)
     message = f"{name} is {cluster.nodes[name].status}"
     return HeartbeatReply(
         ok=True, message=message, heartbeat_seconds=float(timing.heartbeat), ask_every=_ask_every(cluster)
@@ -106,7 +108,8 @@ def _spec_of(report: NodeMetrics, sender: str) -> facts.NodeSpec:
     complaint = "its agent was stopped" if report.stopping else None if report.healthy else report.health_note
     agent = facts.AgentId(report.agent.home, report.agent.key) if report.agent else None
     capacity = _capacity_of(tuple(report.capacity.items()))
-    return facts.NodeSpec(capacity, report.labels, report.rack, complaint, runner, agent, report.stopping)
+    network = report.address, None if report.ports == USUAL_PORTS else report.ports
+    return facts.NodeSpec(capacity, report.labels, report.rack, complaint, runner, agent, report.stopping, *network)
 
 
 @lru_cache(maxsize=1024)

@@ -56,6 +56,7 @@ class Readings:
     timing: Timing | None = None  # As it was at the last probe.
     lenient_until: float = 0  # No node is lost before this.
     used: dict[str, Amounts] = field(default_factory=dict)
+    busy_ports: dict[str, frozenset[int]] = field(default_factory=dict)
     doubts: dict[str, dict[str, Doubt]] = field(default_factory=dict)  # By node, and then by user.
     cleared_at: dict[str, float] = field(
         default_factory=dict
@@ -69,5 +70,5 @@ class Readings:
     head_urls: list[str] = field(default_factory=list)
 
     def forget_node(self, name: str) -> None:
-        for by_node in (self.nodes_heard, self.nodes_lost, self.used, self.doubts, self.cleared_at):
+        for by_node in (self.nodes_heard, self.nodes_lost, self.used, self.busy_ports, self.doubts, self.cleared_at):
             by_node.pop(name, None)

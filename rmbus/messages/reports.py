@@ -25,6 +25,11 @@ HEARTBEAT_LIFE_MS = 60_000  # In its queue. A report is repeated long before thi
 MAX_PROCESSES = 1_000_000
 MAX_GANG = 10_000
 MAX_WORK = 100_000
+MAX_BUSY_PORTS = 1000
+USUAL_PORTS = 20_000, 24_999  # Below RabbitMQ's 25672, and those that Linux gives to outgoing connections.
+
+Address = Annotated[str, Meta(max_length=253, pattern=r"^[A-Za-z0-9_.:%-]+$(?!\n)")]
+Port = Annotated[int, Meta(ge=1024, le=65_535)]
 
 
 class AgentIdentity(Body):
@@ -47,12 +52,17 @@ class NodeMetrics(Message, tag="node_metrics"):
     runner: RunnerReport | None = None
     agent: AgentIdentity | None = None
     stopping: bool = False
+    address: Annotated[Address | None, Meta(description="By which other nodes reach it. Default: its name.")] = None
+    ports: Annotated[tuple[Port, Port], Meta(description="The first and last that tasks may be given.")] = USUAL_PORTS
+    busy_ports: Annotated[list[Port], Meta(max_length=MAX_BUSY_PORTS, description="Those that are in use.")] = []
 
     def __post_init__(self) -> None:
         if not self.node.isprintable():
             raise ValueError(f"`node` is {self.node!r}, which has a character that can't be printed")
         check_amounts(self.capacity, "capacity")
         check_amounts(self.used, "used")
+        if self.ports[0] > self.ports[1]:
+            raise ValueError(f"`ports` goes from {self.ports[0]} down to {self.ports[1]}")
         if not any(self.capacity.values()):
             raise ValueError("`capacity` is empty; give at least `memory_mb`")
 

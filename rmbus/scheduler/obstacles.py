@@ -15,7 +15,7 @@ def obstacle_to(queue: Queue) -> Reason | None:
     if reason := _lack_of_features(queue):
         return reason
     nodes, pool = list(queue.scope.nodes()), queue.account.rules.pool
-    ask = f"{queue.size}" if queue.batch == 1 else f"{queue.batch} processes of {queue.size} at once"
+    ask = f"{queue.size}" if queue.batch == 1 else queue.batch_in_words
     if not nodes:
         meets = " that meets the work's constraints" if queue.scope.constraints else ""
         return Reason("no_matching_node", f"Pool {pool} has no node{meets}.")
@@ -51,4 +51,5 @@ def _lack_of_features(queue: Queue) -> Reason | None:
 
 def _room_for(queue: Queue, nodes: Iterable[NodeRoom]) -> int:
     usable = (node.spec.capacity for node in nodes if queue.could_use(node))
-    return count_up_to(queue.batch, (1 if queue.whole_nodes else each.times_over(queue.size) for each in usable))
+    counts = (1 if queue.whole_nodes else queue.scope.fits_in(each, queue.size) for each in usable)
+    return count_up_to(queue.batch, counts)

@@ -1,6 +1,7 @@
 """Where a queue's first demand goes."""
 
 import math
+from collections.abc import Iterator
 from itertools import islice
 
 from rmbus.scheduler.admission import Admission
@@ -20,7 +21,7 @@ class Placement:
     def place(self, queue: Queue, demand: Demand, start: float, *, backfilled: bool = False) -> bool:
         """Promise the demand its next batch if free room holds all of it."""
         state = self._state
-        if queue.batch > 1:
+        if queue.batch > 1 or queue.scope.one_per_node:
             promises = self._place_gang(queue, demand, start)
         else:
             node = self.best_node(queue, demand, start)
@@ -37,6 +38,8 @@ class Placement:
         if not queue.fits(demand.needs_room_until(start)):
             return []
         nodes = islice(iter(lambda: self.best_node(queue, demand, start), None), queue.batch)
+        if queue.scope.one_per_node and not queue.whole_nodes:
+            nodes = islice(self.unused_nodes(queue, demand, start), queue.batch)
         if queue.whole_nodes:
             promises = [state.promise(demand, node, node.spec.capacity) for node in nodes]
         else:
@@ -46,6 +49,19 @@ class Placement:
         for promise in promises:
             state.revoke(promise)
         return []
+
+    def unused_nodes(self, queue: Queue, demand: Demand, start: float) -> Iterator[NodeRoom]:
+        """Different nodes with room for one process each, best first, and no more than the batch still lacks."""
+        used, found = demand.nodes_in_use(), []
+        lacking = demand.target - demand.count
+        for until in (start + demand.duration, demand.needs_room_until(start)):
+            for node in queue.scope.fitting(queue.size, until):
+                if len(found) >= lacking:
+                    break
+                if node.source.name not in used:
+                    used.add(node.source.name)
+                    found.append(node)
+        return iter(found)  # A promise changes the index of free room, so none is made while that is being read.
 
     def best_node(self, queue: Queue, demand: Demand, start: float) -> NodeRoom | None:
         """Preemptable work borrows booked room only if there is no other."""

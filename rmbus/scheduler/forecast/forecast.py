@@ -104,7 +104,9 @@ class Forecast:
         kind = _kind_of(queue), queue.batch, demand.duration, *(cap for cap, _ in caps)
         if (search := self._searches.get(kind)) is None:
             nodes = yield from self._nodes_for(queue)
-            search = self._searches[kind] = Search(nodes, self.time, demand.duration)
+            search = self._searches[kind] = Search(
+                nodes, self.time, demand.duration, one_per_node=queue.scope.one_per_node
+            )
             yield len(nodes)
         start, most = self.time, 0
         while most < queue.batch:

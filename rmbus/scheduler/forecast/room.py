@@ -63,9 +63,11 @@ class Search:
     `nodes` has each node's room, and the size that a process takes there.
     """
 
-    def __init__(self, nodes: list[tuple[Profile, Resources]], now: float, duration: float) -> None:
+    def __init__(
+        self, nodes: list[tuple[Profile, Resources]], now: float, duration: float, *, one_per_node: bool
+    ) -> None:
         self.time = now
-        self._nodes, self._duration = nodes, duration
+        self._nodes, self._duration, self._one_per_node = nodes, duration, one_per_node
         self._changes = [(now, node) for node in range(len(nodes))]
         self._due = [now] * len(nodes)  # Each node's latest entry in `_changes`.
         self._fits: dict[int, int] = {}  # As last counted, which may be too many by now.
@@ -98,6 +100,7 @@ class Search:
         """This puts the node last among those with room. Returns the effort."""
         profile, size = self._nodes[node]
         fits, effort = profile.fits(size, self.time, self.time + self._duration)
+        fits = min(fits, 1) if self._one_per_node else fits
         self._count += fits - self._fits.pop(node, 0)
         if fits:
             self._fits[node] = fits

@@ -1,8 +1,9 @@
 """Taking room from those who have more than their share."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import islice
 
 from rmbus.cluster.resources import Resources
 from rmbus.scheduler.admission import Admission
@@ -58,8 +59,9 @@ class Preemption:
         """Make room for the taker's next batch and promise it, or change nothing."""
         claim = Claim(self._admission, taker, queue, own_work_only=own_work_only)
         self._undo, self._donors, effort = [], [], self._state.effort
-        for _ in range(queue.batch):
-            if (node := self._make_room(claim)) is None:
+        is_apart = queue.scope.one_per_node and not queue.whole_nodes
+        for node in islice(self._rooms_apart(claim) if is_apart else self._rooms(claim), queue.batch):
+            if node is None:
                 self._give_up(_searcher(queue, taker, own_work_only), self._state.effort - effort)
                 return False
             self._promise(taker, node, queue.size_on(node))
@@ -85,6 +87,25 @@ class Preemption:
         if effort > _LONG_SEARCH or (effort and self._fruitless_effort > _MAX_FRUITLESS_EFFORT):
             self._pacing.back_off(searcher, effort, self._state.version, self._search.protected_until, self._now)
             self.effort += effort
+
+    def _rooms(self, claim: Claim) -> Iterator[NodeRoom | None]:
+        while True:
+            yield self._make_room(claim)
+
+    def _rooms_apart(self, claim: Claim) -> Iterator[NodeRoom | None]:
+        """For a gang with one process on each node. Clearing one node frees others too, if the victim is a gang."""
+        queue, taker, placement = claim.queue, claim.taker, self._placement
+        used, free = taker.nodes_in_use(), iter(list[NodeRoom]())
+        while True:
+            node = None
+            if not claim.full or self._admission.within_limits(taker, queue.size):
+                node = next(free, None) or next(free := placement.unused_nodes(queue, taker, self._now), None)
+            if node is None and (clearing := self._search.find(claim, lambda each: each.source.name not in used)):
+                self._clear(clearing, claim)
+                node, free = clearing.node, iter(())
+            if node:
+                used.add(node.source.name)
+            yield node
 
     def _make_room(self, claim: Claim) -> NodeRoom | None:
         state, search, queue, taker = self._state, self._search, claim.queue, claim.taker

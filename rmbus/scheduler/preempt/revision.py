@@ -55,8 +55,8 @@ def _trade(state: State, victim: Allocation, promise: Promise) -> bool:
 
 
 def _is_mobile(demand: Demand) -> bool:
-    """Whole nodes and a service's nodes were chosen for more than their room."""
-    return not demand.whole_nodes and not demand.spec.service
+    """Whole nodes, and those of work that is spread out, were chosen for more than their room."""
+    return not (demand.whole_nodes or demand.spec.service or demand.scope.one_per_node)
 
 
 def hasten_promises(state: State, held: set[NodeRoom]) -> None:

@@ -62,7 +62,7 @@ class Reasons:
             )
         lack = f"none has {queue.size} free"
         if queue.batch > 1:
-            lack = f"they have no room for {queue.batch} processes of {queue.size} at once"
+            lack = f"they have no room for {queue.batch_in_words}"
         elif queue.whole_nodes:
             lack = f"none of {queue.size} or more is empty"
         if not queue.preemptable:

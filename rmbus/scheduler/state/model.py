@@ -82,6 +82,11 @@ class Demand(Account):
     promises: dict["Promise", None] = field(default_factory=dict)
     donor_size: Resources | None = None  # What it is listed under in its user's `donor_sizes`.
 
+    def nodes_in_use(self) -> set[str]:
+        """The names of the nodes where it has room, or has been promised some."""
+        held = {each.node.name for each in self.work.allocations.values() if not each.eviction}
+        return held | {promise.node.source.name for promise in self.promises}
+
     def needs_room_until(self, now: float) -> float:
         """Preemptable work can borrow booked room, if it would get to run for a while before its eviction."""
         if not self.preemptable:
@@ -146,6 +151,12 @@ class Queue:
     def like(demand: Demand, batch: int) -> "Queue":
         size, account = demand.size, demand.account
         return Queue(account, size, batch, size * batch, demand.scope, demand.whole_nodes, demand.preemptable)
+
+    @property
+    def batch_in_words(self) -> str:
+        if self.scope.one_per_node:
+            return f"{self.size} on each of {self.batch} nodes"
+        return f"{self.batch} processes of {self.size} at once"
 
     def demands(self) -> list[Demand]:
         return [demand for own in self.waiting.values() for demand in own.members]

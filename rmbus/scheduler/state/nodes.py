@@ -134,6 +134,7 @@ class Scope:
     def __init__(self, pools: list[PoolRoom], constraints: Constraints | None) -> None:
         self.pools = pools
         self.constraints = constraints
+        self.one_per_node = bool(constraints and constraints.one_per_node)
         self._permitted = dict.fromkeys(expand(constraints.nodes)) if constraints else {}
         self._barred = set(expand(constraints.blacklist)) if constraints else set()
         self._ready = [pool.ready[scarce] for scarce in (False, True) for pool in pools]
@@ -207,7 +208,11 @@ class Scope:
     def count_fits(self, size: Resources, enough: int, until: float = math.inf) -> int:
         """How many processes of this size the free room holds, counting no further than `enough`."""
         nodes = each_once(self.fitting(size, until))
-        return count_up_to(enough, (node.room_until(until).times_over(size) for node in nodes))
+        return count_up_to(enough, (self.fits_in(node.room_until(until), size) for node in nodes))
+
+    def fits_in(self, room: Resources, size: Resources) -> int:
+        """How many processes of this size may go into that much of one node."""
+        return int(room.holds(size)) if self.one_per_node else room.times_over(size)
 
     def _fitting_of_permitted(self, size: Resources, until: float, ready_only: bool) -> list[NodeRoom]:
         def must_wait(node: NodeRoom) -> bool:

@@ -75,7 +75,8 @@ class Holds:
                 break
             if node.online and queue.could_use(node):
                 size = queue.size_on(node)
-                for count in range(1, min(self._room_after_jobs(node).times_over(size), queue.batch) + 1):
+                most = queue.scope.fits_in(self._room_after_jobs(node), size)
+                for count in range(1, min(most, queue.batch) + 1):
                     lacking = (size * count - node.free).floored()
                     places.append((queue.account.measure.share(lacking), len(places), node))
         nearest = heapq.nsmallest(queue.batch, places)

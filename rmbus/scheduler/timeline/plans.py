@@ -9,6 +9,8 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
+from msgspec.structs import replace
+
 from rmbus.cluster.cluster import Cluster, Fact
 from rmbus.cluster.facts import PlanFirmed
 from rmbus.cluster.resources import total
@@ -203,7 +205,8 @@ class Plans:
             size, scope = queue.size, queue.scope
             large_enough = sum(count for capacity, count in state.capacities.items() if capacity.holds(size))
             scarce = bool(size.gpu), *(name for name, _ in size.other)
-            known = self._contests[queue] = state.nodes_version, (*scope.pools, scope.constraints, large_enough, scarce)
+            wanted = scope.constraints and replace(scope.constraints, one_per_node=False)
+            known = self._contests[queue] = state.nodes_version, (*scope.pools, wanted, large_enough, scarce)
         return known[1]
 
 

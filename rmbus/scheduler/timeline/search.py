@@ -78,7 +78,7 @@ class StartSearch:
     def _recount(self, node: NodeRoom, time: float) -> None:
         queue, room = self._queue, self._room_from(node, time)
         self.effort += 1
-        fits = room.times_over(queue.size_on(node)) if not queue.whole_nodes or queue.could_use(node) else 0
+        fits = queue.scope.fits_in(room, queue.size_on(node)) if not queue.whole_nodes or queue.could_use(node) else 0
         if fits > (before := self._fits.get(node, 0)):
             self._fits.pop(node, None)
         self._fits[node], self._count = fits, self._count + fits - before
