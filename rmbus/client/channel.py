@@ -31,9 +31,9 @@ class _Inbox:
 class Channels:
     """It has a connection of its own, so that bulk delays no request. Frames are lost while it connects again."""
 
-    def __init__(self, client: Client, app_id: str) -> None:
+    def __init__(self, client: Client, app_id: str, *, interactive: bool = False) -> None:
         self._client = client
-        self._app_id = app_id
+        self._request = OpenChannel(app_id, interactive)
         self._permit, self._permitted_at = "", -math.inf
         self._renewing, self._connecting = asyncio.Lock(), asyncio.Lock()
         self._open: tuple[bus.Link, bus.Channel] | None = None
@@ -56,7 +56,7 @@ class Channels:
         asked_at = time.monotonic()
         async with self._renewing:
             if self._permitted_at < asked_at - older_than:
-                self._permit = (await self._client.request(OpenChannel(self._app_id), ChannelReply)).permit
+                self._permit = (await self._client.request(self._request, ChannelReply)).permit
                 self._permitted_at = time.monotonic()
 
     async def send(self, node: str, payload: bytes) -> None:

@@ -7,9 +7,18 @@ from rmbus.cluster.masters import MasterFact, MasterRestored
 from rmbus.cluster.resources import Resources
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import WorkStatus
-from rmbus.messages.orders import OUTPUT_FILES
+from rmbus.messages.orders import CHANNELS, OUTPUT_FILES, SESSIONS, SIGNALS
+from rmbus.messages.signals import SignalName, SignalTarget
+
+SIGNALS_KEPT = 64
 
 Fate = Literal["succeeded", "failed", "requeued", "dropped"]
+
+
+class WarningSpec(Stored, frozen=True):
+    signal: SignalName
+    before: float
+    target: SignalTarget
 
 
 class Program(Stored, frozen=True):
@@ -23,11 +32,21 @@ class Program(Stored, frozen=True):
     attended: bool = False
     shared: int | None = None  # The number of one of its user's shared environments,
     unset: tuple[str, ...] = ()  # and the variables of that which it lacks.
+    warning: WarningSpec | None = None
+    stdin: bool = False
+    pty: tuple[int, int] | None = None  # Rows and columns.
 
     @property
     def features(self) -> tuple[str, ...]:
         """What a node must have, or something that was asked for would be dropped."""
-        return (OUTPUT_FILES,) if self.output or self.error else ()
+        takes_input = self.stdin or self.pty
+        needs = {
+            OUTPUT_FILES: self.output or self.error,
+            SIGNALS: self.warning,
+            CHANNELS: takes_input,
+            SESSIONS: takes_input,
+        }
+        return tuple(feature for feature, is_needed in needs.items() if is_needed)
 
 
 class MasterSpec(Stored, frozen=True):
@@ -57,6 +76,7 @@ class AppSpec(Stored, frozen=True):
     master: MasterSpec | None = None
     moved_by: str | None = None  # The admin who put it into its class, which its owner then can't change.
     start: float | None = None  # Of a reservation for later.
+    limited_since: float = 0  # Tasks that started earlier are not held to `time_limit`.
 
 
 class Turn(Stored, frozen=True):
@@ -182,6 +202,18 @@ class TaskEnded(Stored, frozen=True, tag="task_ended"):
     next_turn: Turn | None = None
 
 
+class Signalled(Stored, frozen=True, tag="signalled"):
+    """It is for the app's first `attempts`, which had started by then, or for the one of them with this `index`."""
+
+    id: str
+    number: int
+    signal: SignalName
+    to_all: bool
+    index: int | None
+    attempts: int
+    time: float
+
+
 class GangRequeued(Stored, frozen=True, tag="gang_requeued"):
     """All of its tasks have ended, and all are to run again, even those that succeeded."""
 
@@ -220,6 +252,7 @@ AppFact = (
     | TaskStarted
     | TaskStopping
     | TaskEnded
+    | Signalled
     | GangRequeued
     | NodesAvoided
     | AppDecided

@@ -66,6 +66,7 @@ class App:
     master: MasterState | None = None
     memory_mb_seconds: float = 0  # Like the next, of the allocations that it has released.
     millicpu_seconds: float = 0
+    signals: tuple[facts.Signalled, ...] = ()  # The latest.
 
     @property
     def kind(self) -> AppKind:

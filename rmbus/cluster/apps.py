@@ -78,6 +78,9 @@ class Apps:
                 task = self.tasks[fact.task]
                 task.stopping = fact.cause
                 task.app.unstopped.pop(task.start.index, None)
+            case facts.Signalled():
+                app = self.all[fact.id]
+                app.signals = (*app.signals, fact)[-facts.SIGNALS_KEPT :]
             case facts.GangRequeued():
                 app = self.all[fact.id]
                 app.first_turn, app.turns, app.failures = fact.turn, {}, []
@@ -207,6 +210,7 @@ class Apps:
     def _end(self, fact: facts.AppEnded) -> None:
         app = self.all[fact.id]
         app.ended, app.turns, app.streaks = fact.time, {}, Streaks()
+        app.signals = ()
         self._avoid(app, {})
         if app.master:
             del self.with_masters[app]

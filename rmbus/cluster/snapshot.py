@@ -115,6 +115,7 @@ def _app_spec(app: App) -> Iterator["Fact"]:
 
 def _app_history(app: App) -> Iterator["Fact"]:
     yield progress_of(app)
+    yield from app.signals
     if app.avoided:
         yield app_facts.NodesAvoided(app.id, app.avoided)
     if app.master:

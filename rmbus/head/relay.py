@@ -23,12 +23,12 @@ from rmbus.cluster.cluster import Cluster
 from rmbus.failover import Unavailable
 from rmbus.head.envelopes import was_dead_lettered
 from rmbus.head.metrics import Metrics
-from rmbus.manager.apps.permits import permitted_app, sign, verify
+from rmbus.manager.apps.permits import Permit, read_permit, sign, verify
 from rmbus.manager.roles import Roles
 from rmbus.messages import names
 from rmbus.messages.channels import MAX_FRAME_BYTES, Frame, NodeFrame, ReturnFrame, Trouble
 from rmbus.messages.codec import MSGPACK
-from rmbus.messages.orders import CHANNELS
+from rmbus.messages.orders import CHANNELS, SESSIONS
 from rmbus.messages.replies import Refused
 
 log = structlog.get_logger()
@@ -120,12 +120,13 @@ class Relay:
         if not address.startswith(f"{DIRECT_REPLY}.") or objection_to(address):
             return "invalid"
         secret = self._cluster.apps.secret
-        app_id = permitted_app(secret, user, frame.permit, self._clock())
-        if trouble := (self._trouble_with(frame.node) if app_id else "bad_permit"):
+        permit = read_permit(secret, user, frame.permit, self._clock())
+        if trouble := (self._trouble_with(frame.node, permit) if permit else "bad_permit"):
             self._send_back(address, ReturnFrame(frame.node, trouble=trouble))
             return trouble
-        assert app_id
-        onward = NodeFrame(frame.node, app_id, user, sign(secret, f"route of {frame.node}", address), frame.payload)
+        assert permit
+        route = sign(secret, f"route of {frame.node}", address)
+        onward = NodeFrame(frame.node, permit.app_id, user, route, frame.payload, permit.interactive)
         properties = Properties(content_type=MSGPACK, user_id=self._brokers.user, expiration=str(FRAME_LIFE_MS))
         await self._orders.publish(names.ORDERS_EXCHANGE, frame.node, msgspec.msgpack.encode(onward), properties)
         return "ok"
@@ -139,13 +140,14 @@ class Relay:
         self._send_back(address, ReturnFrame(frame.node, payload=frame.payload))
         return "ok"
 
-    def _trouble_with(self, name: str) -> Trouble | None:
+    def _trouble_with(self, name: str, permit: Permit) -> Trouble | None:
         node = self._cluster.nodes.get(name)
         if node is None:
             return "node_removed"
         if node.lost:
             return "node_lost"
-        return None if node.spec.runner and CHANNELS in node.spec.runner.features else "no_channels"
+        needed = {CHANNELS, SESSIONS} if permit.interactive else {CHANNELS}
+        return None if node.spec.runner and needed.issubset(node.spec.runner.features) else "no_channels"
 
     def _send_back(self, address: str, frame: ReturnFrame) -> None:
         self._replier.send(address, msgspec.msgpack.encode(frame), Properties(content_type=MSGPACK))

@@ -7,6 +7,7 @@ from itertools import count
 from rmbus.cluster.facts import Advanced, AgentId, Runner
 from rmbus.manager.apps.endings import end_task, lose_tasks
 from rmbus.manager.apps.fates import Elsewhere
+from rmbus.manager.apps.signals import add_signals
 from rmbus.manager.launches import Launches
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.orders import Order, RunnerReport, TaskOrder
@@ -128,6 +129,7 @@ class Dispatch:
         for task in tasks.values():
             size = task.start.size
             entry = TaskOrder(task.id, bool(task.stopping), None, size.memory_mb, size.millicpu / 1000)
+            add_signals(entry, task, self._cluster)
             order.tasks.append(entry)
             if task.id not in exchange.reported and launches.size >= full_at:
                 exchange.owes_launches = True

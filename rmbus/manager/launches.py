@@ -6,6 +6,7 @@ from rmbus.manager.apps.files import files_of
 from rmbus.manager.masters.tokens import token_for
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.orders import OWN_PROCESS, Launch, Order, TaskOrder
+from rmbus.messages.sessions import TerminalSize
 
 _LONGEST_PEER_LIST = 100_000  # Linux takes 128 KB in one variable.
 _USUAL_UMASK = 0o022
@@ -33,6 +34,8 @@ class Launches:
         entry.gpus = (start.devices or {}).get("gpu", [])
         entry.output, entry.error, entry.emptied = files_of(app, start.index, start.turn.attempt, start.node)
         entry.variables = self._variables_of(task) | (shared if is_old else {})
+        pty = app.spec.program.pty
+        entry.stdin, entry.pty = app.spec.program.stdin, TerminalSize(*pty) if pty and start.index == 0 else None
         entry.launch = name
         self.size += sum(map(len, entry.variables.values())) + 200
 

@@ -122,6 +122,9 @@ class Recorder:
         self.readings.listed_live.pop(work.key, None)
         self.record(facts.WorkEnded(work.key, work.spec.user, work.spec.class_name, "finished", now))
 
+    def _touch_nodes_of(self, app: App) -> None:
+        self.touched_nodes.update((task.start.node, None) for task in app.running.values())
+
     def _note_consequences(self, fact: Fact) -> App | None:
         """Note the nodes and apps that a fact is about to affect. Returns the app that it is about."""
         cluster = self.cluster
@@ -136,6 +139,12 @@ class Recorder:
                 return cluster.app_of(allocation.work)
             case masters.Registered() | masters.GrowthAsked():
                 return cluster.apps.all[fact.app]
+            case app_facts.Signalled():
+                self._touch_nodes_of(cluster.apps.all[fact.id])
+            case app_facts.AppDescribed() if app := cluster.apps.all.get(fact.id):
+                if fact.spec.time_limit != app.spec.time_limit:
+                    for each in (app, *app.guests):  # Steps are warned by their job's limit.
+                        self._touch_nodes_of(each)
             case app_facts.TaskStarted():
                 self.touched_nodes[fact.node] = None
                 return cluster.apps.all[fact.app]

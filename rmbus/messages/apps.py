@@ -23,6 +23,8 @@ from rmbus.messages.patterns import check_pattern
 from rmbus.messages.replies import Reply
 from rmbus.messages.reports import MAX_GANG, MAX_PROCESSES
 from rmbus.messages.requests import MAX_PAGE, Request
+from rmbus.messages.sessions import TerminalSize
+from rmbus.messages.signals import SignalName, SignalTarget, WarningSignal
 
 APPS_OWNER = "rmbus"  # The `owner` of submitted work in the state stream.
 MAX_LAUNCH_BYTES = 256 * 1024
@@ -119,6 +121,9 @@ class Submit(AppChange, tag="submit"):
     error: FilePattern | None = None
     attended: Annotated[bool, Meta(description="Someone reads its output as it comes, and may slow it.")] = False
     start: Annotated[datetime, Meta(tz=True, description="Book a reservation for this time.")] | None = None
+    warning: WarningSignal | None = None
+    stdin: Annotated[bool, Meta(description="Its input comes through a channel, and is copied to each task.")] = False
+    pty: Annotated[TerminalSize | None, Meta(description="Give its first task a terminal of this size.")] = None
 
     def __post_init__(self) -> None:
         check_amounts(self.resources, "resources")
@@ -136,7 +141,17 @@ class Submit(AppChange, tag="submit"):
         self._refuse_idle_fields("whole nodes", ("preemptable",) if self.whole_nodes else ())
         self._refuse_idle_fields("a reservation for later", ("lifetime",) if self.start else ())
         self._refuse_idle_fields("a gang", ("parallel",) if self.gang else ())
+        self._check_input()
         self._refuse_idle_fields("work inside a reservation", _NOT_IN_RESERVATION if self.reservation else ())
+
+    def _check_input(self) -> None:
+        """Input is given once, so it can serve only tasks that run together, and only one attempt of them."""
+        if not (self.stdin or self.pty):
+            return
+        if self.kind != "job" or self.master or (self.tasks > 1 and not self.gang):
+            raise ValueError(f"`{'pty' if self.pty else 'stdin'}` needs a job of one task, or a gang")
+        self._refuse_idle_fields("work that takes input", ("retries", "preemptable"))
+        self._refuse_idle_fields("a terminal", ("stdin", "output", "error", "attended") if self.pty else ())
 
     def _refuse_idle_fields(self, what: str, names: tuple[str, ...]) -> None:
         for name in names:
@@ -148,7 +163,7 @@ _OF_A_PROGRAM = ("command", "folder", "environment", "umask", "limits", "output"
 _NOT_FOR: dict[WorkKind, tuple[str, ...]] = {
     "job": ("start",),
     "service": ("parallel", "retries", "time_limit", "gang", "start"),
-    "reservation": (*_OF_A_PROGRAM, "parallel", "retries", "preemptable", "reservation"),
+    "reservation": (*_OF_A_PROGRAM, "warning", "parallel", "retries", "preemptable", "reservation"),
 }
 _NOT_FOR_MASTER = ("parallel", "gang", "reservation")
 _NOT_IN_RESERVATION = ("class_name", "priority", "preemptable", "whole_nodes", "labels", "racks", "nodes", "blacklist")
@@ -172,6 +187,15 @@ class Scale(AppChange, tag="scale"):
 
     id: AppId
     instances: Annotated[int, Meta(ge=0, le=MAX_GANG)]
+
+
+class Signal(AppChange, tag="signal"):
+    """Send a signal to the tasks that run now, or to one of them."""
+
+    id: AppId
+    signal: SignalName
+    target: SignalTarget = "command"
+    task: Count | None = None
 
 
 class NewApp(AppChange, tag="new_app"):
@@ -229,6 +253,7 @@ class OpenChannel(AppRequest, tag="open_channel"):
     """Get a permit to exchange frames with the nodes of an app's tasks."""
 
     id: AppId
+    interactive: Annotated[bool, Meta(description="For input, terminals and `exec`. Only the owner may.")] = False
 
 
 class QueryRules(AppRequest, tag="query_rules"):

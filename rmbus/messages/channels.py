@@ -39,6 +39,7 @@ class NodeFrame(Message, tag="node_frame"):
     user: str
     route: str
     payload: bytes
+    interactive: bool = False  # Its payload is one of those in `sessions`.
 
 
 class ReturnFrame(Message, tag="return_frame"):

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from rmbus.messages.fields import Body, Count, Message, Name, NodeName, Seconds, Text
+from rmbus.messages.sessions import TerminalSize
+from rmbus.messages.signals import SignalOrder, WarningOrder
 
 MAX_TASKS_ON_NODE = 4096
 
@@ -13,7 +15,9 @@ MAX_TASKS_ON_NODE = 4096
 OWN_PROCESS = "own_process"  # It applies `umask` and `limits`.
 OUTPUT_FILES = "output_files"  # It applies `output` and `error`.
 CHANNELS = "channels"  # It sends output through a relay, and applies `attended`.
-FEATURES = (OWN_PROCESS, OUTPUT_FILES, CHANNELS)
+SIGNALS = "signals"  # It applies `signals`, `warning` and a changed `time_limit`.
+SESSIONS = "sessions"  # It applies `stdin` and `pty`, and takes interactive channels.
+FEATURES = (OWN_PROCESS, OUTPUT_FILES, CHANNELS, SIGNALS, SESSIONS)
 
 EndCause = Literal["exited", "stopped", "memory", "time_limit", "unstartable"]
 
@@ -50,6 +54,12 @@ class TaskOrder(Body):
     output: str | None = None
     error: str | None = None
     emptied: list[str] = []
+    time_limit: float | None = None  # It replaces the launch's, which may have changed since.
+    signals: list[SignalOrder] = []
+    warning: WarningOrder | None = None
+    warn: bool = False  # Its `stop` begins with the warning.
+    stdin: bool = False
+    pty: TerminalSize | None = None
 
 
 class Order(Message, tag="order"):

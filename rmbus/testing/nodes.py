@@ -48,7 +48,8 @@ class VirtualNode:
                 self.reports[task], self.entries[task] = TaskReport(task), entry
                 self.launches[task] = order.launches[entry.launch]
             if task in self.reports:
-                self.entries[task].stop, self.entries[task].memory_mb = entry.stop, entry.memory_mb
+                changing = ("stop", "memory_mb", "time_limit", "signals", "warning", "warn")
+                self.entries[task] = replace(self.entries[task], **{name: getattr(entry, name) for name in changing})
 
     def end(self, task: str, exit_code: int, cause: EndCause = "exited") -> None:
         self.reports[task] = TaskReport(task, cause, exit_code)

@@ -10,6 +10,7 @@ _SUBMIT_OPTIONS = {
     "output": "{name}/{id}.{task:03}",
     "error": "{node}.{attempt}",
     "attended": True,
+    **{"warning": {"signal": "USR1", "before": 2, "target": "all"}, "stdin": True, "pty": {"rows": 24, "columns": 80}},
     **{"name": "x", "tasks": 3, "parallel": 2, "retries": 1, "time_limit": 5, "grace": 1, "lifetime": 8},
     **{"gang": True, "preemptable": True, "requeue": False, "whole_nodes": True, "priority": 1, "app_type": "x"},
     **{"labels": {"disk": "ssd"}, "racks": ["r1"], "nodes": ["n[1-2]"], "blacklist": ["n1"], "tags": ["t"]},
@@ -177,7 +178,10 @@ class Requests:
         return {"id": self._id, "task": 0, **self._some({"attempt": 1, "stream": "stderr", "offset": 1, "wait": 1})}
 
     def open_channel(self):
-        return {"id": self._id}
+        return {"id": self._id, **self._some({"interactive": True})}
+
+    def signal(self):
+        return {"id": self._id, "signal": "USR1", **self._some({"target": self._any(["all", "steps"]), "task": 0})}
 
     def query_history(self):
         options = {"level": "attempt", "ids": [self._id], "users": ["bob"], "classes": [self._class()], "names": ["x"]}

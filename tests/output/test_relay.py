@@ -5,7 +5,7 @@ import json
 import msgspec
 import pytest
 
-from rmbus.manager.apps.permits import issue_permit, permitted_app
+from rmbus.manager.apps.permits import issue_permit, read_permit
 from rmbus.messages.channels import PERMIT_SECONDS, Cursor, Frame, Pieces, Read, ReturnFrame
 from tests.support.agents import real_agents
 from tests.support.processes import eventually
@@ -33,10 +33,10 @@ def exchange(wire, permit, node="n1"):
 
 def test_a_permit_is_for_one_user_and_app_and_runs_out():
     permit = issue_permit(b"key", "ann", "app_1", 100)
-    assert permitted_app(b"key", "ann", permit, 101) == "app_1"
-    assert permitted_app(b"key", "ann", permit, 100 + PERMIT_SECONDS) is None
-    assert permitted_app(b"key", "bo", permit, 101) is None
-    assert permitted_app(b"key", "ann", permit.replace("app_1", "app_2"), 101) is None
+    assert read_permit(b"key", "ann", permit, 101) == ("app_1", False)
+    assert read_permit(b"key", "ann", permit, 100 + PERMIT_SECONDS) is None
+    assert read_permit(b"key", "bo", permit, 101) is None
+    assert read_permit(b"key", "ann", permit.replace("app_1", "app_2"), 101) is None
 
 
 def test_only_the_owner_and_admins_reach_a_node(site):

@@ -4,6 +4,7 @@ from rmbus.cluster.app_facts import RulesLoaded
 from rmbus.cluster.facts import AnswersExpired, Booked, PlanFirmed, Unbooked
 from rmbus.cluster.ledger import HistorySent
 from rmbus.cluster.resources import Resources
+from rmbus.messages.orders import FEATURES
 from rmbus.messages.reports import AgentIdentity
 from tests.support.farm import Farm
 
@@ -30,9 +31,16 @@ def busy_day():
     _meet_bad_nodes(farm)
     farm.ask("vary_on", sender="head", request_id="twice", nodes=["n1"])
     farm.manager.recorder.record(AnswersExpired("head", 1))
+    _signal(farm)
     _plan_ahead(farm)
     farm.wait(1)
     return farm
+
+
+def _signal(farm):
+    farm.add_agent("new", {"memory_mb": 4096, "cpu": 4}, features=FEATURES)
+    app = farm.submit(warning={"signal": "USR1"}, pty={"rows": 24, "columns": 80}, time_limit=600)
+    farm.change("signal", id=app, signal="USR2")
 
 
 def _plan_ahead(farm):

@@ -58,16 +58,18 @@ class Keeper:
         self._reports |= {task_id: TaskReport(task_id) for task_id in self._foreign & listed.keys()}
         self._foreign -= listed.keys()
         self.unstarted = {task_id: start for task_id, start in self.unstarted.items() if task_id in listed}
-        self._stop_unwanted(listed)
         for each in order.tasks:
             if task := self.running.by_id.get(each.id):
-                task.resize(each)
+                task.follow(each)
                 self._reports.setdefault(each.id, TaskReport(each.id))
             elif each.stop and (each.id not in self._reports or each.id in self.unstarted):
                 self._drop(each.id)
             elif each.launch and each.id not in self._reports:
                 self._reports[each.id] = TaskReport(each.id)
                 self.unstarted[each.id] = each, order.launches[each.launch]
+            elif start := self.unstarted.get(each.id):
+                start[0].time_limit, start[0].signals, start[0].warning = each.time_limit, each.signals, each.warning
+        self._stop_unwanted(listed)
 
     def start_some(self, terms: Terms) -> None:
         deadline = time.monotonic() + _STARTING_SECONDS
@@ -88,12 +90,13 @@ class Keeper:
 
     def _stop_unwanted(self, listed: dict[str, TaskOrder]) -> None:
         own = [task for task in self.running.by_id.values() if task.id not in self._foreign]
-        unwanted = [task for task in own if task.id not in listed or (listed[task.id].stop and not task.is_stopping)]
+        unwanted = [task for task in own if task.id not in listed or task.has_yet_to_obey(listed[task.id])]
         if unwanted:
             table = self.running.survey()
             for task in unwanted:
                 # The room of a task that is not listed may have been given away already.
-                task.stop(table, "stopped", grace=None if task.id in listed else 0)
+                order = listed.get(task.id)
+                task.stop(table, "stopped", grace=None if order else 0, warn=bool(order and order.warn))
 
     def _drop(self, task_id: str) -> None:
         """It was stopped before it had started."""

@@ -2,7 +2,8 @@
 
 A task is over when its last process is. It gets there in one of two ways:
 
-- It is stopped: all its processes get SIGTERM, and SIGKILL after its grace period.
+- It is stopped: all its processes get SIGTERM, and SIGKILL after its grace period. A warning may take up the first
+  part of that period.
 - Its command exits. What that left, such as a filter on its output, gets a moment to finish, and is then stopped too.
 """
 
@@ -17,6 +18,7 @@ from rmbus.agent.supervisor.cgroups import TaskGroup
 from rmbus.agent.supervisor.child import MESSAGE_BYTES
 from rmbus.agent.supervisor.memory import MemoryGauge
 from rmbus.agent.supervisor.processes import ProcessTable, signal_all
+from rmbus.agent.supervisor.signals import Signals
 from rmbus.agent.supervisor.spawning import Spawned
 from rmbus.config.units import show_size
 from rmbus.messages.orders import EndCause, Launch, TaskOrder, TaskReport
@@ -44,24 +46,40 @@ class RunningTask:
         self._memory_mb, self._cpu = order.memory_mb, order.cpu
         self._grace, self._time_limit = launch.grace, launch.time_limit
         self._started_at = self._watched_at = time.monotonic()
-        self._stop_at = self._watched_at + (launch.time_limit or math.inf)
-        self._drained_at = self._kill_at = math.inf
+        self._drained_at = self._terminate_at = self._kill_at = math.inf
+        self._signals = Signals()
         self._memory = MemoryGauge()
         self._cpu_seconds = 0.0
         self._code: int | None = None  # Negative for a signal.
         self._cause: EndCause | None = None
         self._message: str | None = None
+        self.follow(order)
 
     @property
     def is_over(self) -> bool:
         return self._code is not None and (not self.roots or time.monotonic() > self._kill_at + _UNKILLABLE_SECONDS)
 
     @property
+    def is_warned(self) -> bool:
+        """Whether it is stopping, and has yet to get SIGTERM."""
+        return self._terminate_at < math.inf
+
+    @property
     def is_new(self) -> bool:
         return time.monotonic() - self._started_at < _NEW_SECONDS
 
+    def has_yet_to_obey(self, order: TaskOrder) -> bool:
+        """A cancel cuts short the wait that follows a warning."""
+        return order.stop and (not self.is_stopping or (self.is_warned and not order.warn))
+
     def stop(
-        self, table: ProcessTable, cause: EndCause, message: str | None = None, *, grace: float | None = None
+        self,
+        table: ProcessTable,
+        cause: EndCause,
+        message: str | None = None,
+        *,
+        grace: float | None = None,
+        warn: bool = False,
     ) -> None:
         """SIGTERM now and SIGKILL after the grace period. A command that has exited already keeps its own result."""
         if grace is None:
@@ -70,10 +88,12 @@ class RunningTask:
         if self._cause is None:
             self._cause, self._message = cause, message
         if grace and not self.is_stopping:
-            self.send_signal(table, signal.SIGTERM)
-            self.send_signal(table, signal.SIGCONT)
+            lead = self._signals.warn_of_stop(grace) if warn else 0
+            self._terminate_at = time.monotonic() + lead
+        elif self.is_warned and not warn:
+            self._terminate_at = time.monotonic()
         self.is_stopping = True
-        self._kill_if_due(table)
+        self._signal_if_due(table)
 
     def watch(self, table: ProcessTable, *, is_held_back: bool) -> None:
         """Hold it to its limits."""
@@ -87,13 +107,19 @@ class RunningTask:
         elif self._memory.measure(members, self._memory_mb * _MB) > self._memory_mb * _MB:
             self._cause, self._message = "memory", self._memory_message()
             self.stop(table, "memory", grace=0)
-        if not self.is_stopping and now >= self._stop_at:
+        if not self.is_stopping and now >= self._started_at + (self._time_limit or math.inf):
             self.stop(table, "time_limit", f"it reached its time limit of {self._time_limit:g} s")
         if not self.is_stopping and now >= self._drained_at:
             self.stop(table, "exited")
-        self._kill_if_due(table)
+        if self.is_warned and now >= self._drained_at:  # Its command has taken the hint, and left processes behind.
+            self.stop(table, "stopped")
+        self._signals.warn_if_due(now - self._started_at)
+        self._signal_if_due(table)
 
-    def resize(self, order: TaskOrder) -> None:
+    def follow(self, order: TaskOrder) -> None:
+        """Take on what has changed in its order. The next look sends any new signals."""
+        self._time_limit = order.time_limit or self._time_limit
+        self._signals.follow(order)
         if (order.memory_mb, order.cpu) != (self._memory_mb, self._cpu):
             self._memory_mb, self._cpu = order.memory_mb, order.cpu
             if self.group:
@@ -154,7 +180,16 @@ class RunningTask:
         used, limit = show_size(math.ceil(self._memory.peak / _MB)), show_size(self._memory_mb)
         return f"it was killed for memory: it used {used}, and its limit is {limit}"
 
-    def _kill_if_due(self, table: ProcessTable) -> None:
+    def _signal_if_due(self, table: ProcessTable) -> None:
+        for number, to_all in self._signals.take_due():
+            if to_all:
+                self.send_signal(table, number)
+            elif self._code is None:
+                signal_all([self.pid], number)
+        if time.monotonic() >= self._terminate_at:
+            self._terminate_at = math.inf
+            self.send_signal(table, signal.SIGTERM)
+            self.send_signal(table, signal.SIGCONT)
         if time.monotonic() >= self._kill_at:
             if self.group:
                 self.group.kill()

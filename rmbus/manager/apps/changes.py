@@ -35,7 +35,10 @@ def move(recorder: Recorder, scheduler: Scheduler, app: App, class_name: str, ad
     rules = permitted_class(recorder.cluster.config, class_name, spec.work.user)
     work, limit = replace(spec.work, class_name=rules.name), time_limit_in(rules, spec.work.kind, spec.time_limit)
     refuse_impossible(recorder, scheduler, work, now, recorder.cluster.works_of(app))
-    recorder.record(AppDescribed(app.id, replace(spec, work=work, time_limit=limit, moved_by=admin)))
+    since = spec.limited_since if limit == spec.time_limit else now
+    recorder.record(
+        AppDescribed(app.id, replace(spec, work=work, time_limit=limit, limited_since=since, moved_by=admin))
+    )
     return f"moved {app.id} to class {rules.name}"
 
 

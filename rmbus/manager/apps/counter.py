@@ -8,6 +8,7 @@ from rmbus.manager.apps import changes
 from rmbus.manager.apps.logs import LogRelay
 from rmbus.manager.apps.lookup import find_app, full_id, not_yours
 from rmbus.manager.apps.permits import permit_reply
+from rmbus.manager.apps.signals import send_signal
 from rmbus.manager.apps.submission import issue_id, largest_offer, submit
 from rmbus.manager.apps.views import app_info, attempts_page
 from rmbus.manager.estimates import Estimates
@@ -15,7 +16,7 @@ from rmbus.manager.recorder import Recorder
 from rmbus.manager.roles import Roles
 from rmbus.manager.waiting import Ticket, Waiting
 from rmbus.messages import apps
-from rmbus.messages.replies import Reply
+from rmbus.messages.replies import Refused, Reply
 from rmbus.scheduler import Scheduler
 
 
@@ -52,6 +53,8 @@ class Counter:
             case apps.Move():
                 app, admin = self.own_app(request.id, sender), sender if self._roles.is_admin(sender) else None
                 message = changes.move(recorder, self._scheduler(), app, request.class_name, admin, now)
+            case apps.Signal():
+                message = send_signal(recorder, self.own_app(request.id, sender), request, now)
             case apps.Scale():
                 message = changes.scale(recorder, self.own_app(request.id, sender), request.instances, now)
             case _:
@@ -71,7 +74,11 @@ class Counter:
                 return self._cluster.apps.rules.preview(request.host, request.user)
             case apps.OpenChannel():
                 app, user = self.own_app(request.id, sender), self._roles.named(sender)
-                return permit_reply(self._cluster.apps.secret, user, app.id, now)
+                if request.interactive and user != app.spec.work.user:
+                    raise Refused(
+                        "not_authorized", f"only {app.spec.work.user} may enter {app.id}; not even an admin may"
+                    )
+                return permit_reply(self._cluster.apps.secret, user, app.id, now, interactive=request.interactive)
             case apps.ReadLogs():
                 self.logs.ask(self.own_app(request.id, sender), request, sender, ticket, now)
                 return None

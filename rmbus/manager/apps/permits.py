@@ -1,23 +1,36 @@
 """The master's word that a user may open channels to an app. It is signed, so a relay has nothing to remember."""
 
 import hmac
+from typing import NamedTuple
 
 from rmbus.messages.apps import ChannelReply
 from rmbus.messages.channels import PERMIT_SECONDS
 
 
-def issue_permit(secret: bytes, user: str, app_id: str, now: float) -> str:
-    return sign(secret, f"permit of {user}", f"{app_id} {int(now + PERMIT_SECONDS)}")
+class Permit(NamedTuple):
+    app_id: str
+    interactive: bool  # Without this it serves only to read output.
 
 
-def permit_reply(secret: bytes, user: str, app_id: str, now: float) -> ChannelReply:
-    permit = issue_permit(secret, user, app_id, now)
+def issue_permit(secret: bytes, user: str, app_id: str, now: float, *, interactive: bool = False) -> str:
+    return sign(secret, _purpose(user, interactive), f"{app_id} {int(now + PERMIT_SECONDS)}")
+
+
+def permit_reply(secret: bytes, user: str, app_id: str, now: float, *, interactive: bool = False) -> ChannelReply:
+    permit = issue_permit(secret, user, app_id, now, interactive=interactive)
     return ChannelReply(ok=True, message=f"{user} may open channels to {app_id}", permit=permit)
 
 
-def permitted_app(secret: bytes, user: str, permit: str, now: float) -> str | None:
-    app_id, _, expiry = (verify(secret, f"permit of {user}", permit) or "").partition(" ")
-    return app_id if app_id and now < int(expiry) else None
+def read_permit(secret: bytes, user: str, permit: str, now: float) -> Permit | None:
+    for interactive in (False, True):
+        app_id, _, expiry = (verify(secret, _purpose(user, interactive), permit) or "").partition(" ")
+        if app_id and now < int(expiry):
+            return Permit(app_id, interactive)
+    return None
+
+
+def _purpose(user: str, interactive: bool) -> str:
+    return f"{'interactive ' * interactive}permit of {user}"
 
 
 def sign(secret: bytes, purpose: str, text: str) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from rmbus.cluster.app_facts import AppDescribed, AppSpec, EnvironmentShared, IdIssued, MasterSpec, Program
+from rmbus.cluster.app_facts import AppDescribed, AppSpec, EnvironmentShared, IdIssued, MasterSpec, Program, WarningSpec
 from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.environments import is_worth_sharing
@@ -92,7 +92,7 @@ def checked_spec(
         retries=request.retries,
         time_limit=time_limit_in(cluster.config.classes.get(work.class_name), request.kind, request.time_limit),
         grace=request.grace,
-        requeue=request.requeue,
+        requeue=request.requeue and not (request.stdin or request.pty),  # Input can't be given twice.
         reservation=host.id if host else None,
         tags=list(dict.fromkeys([*request.tags, *(rule.tags if rule else ())])),
         rule=str(rule) if rule else None,
@@ -149,6 +149,9 @@ def _program_of(request: Submit) -> Program:
         output=request.output,
         error=request.error or request.output,
         attended=request.attended,
+        warning=WarningSpec(*astuple(request.warning)) if request.warning else None,
+        stdin=request.stdin,
+        pty=(request.pty.rows, request.pty.columns) if request.pty else None,
     )
 
 
