@@ -3,6 +3,8 @@
 import json
 from datetime import datetime
 
+import pytest
+
 from tests.support.agents import real_agents
 from tests.support.processes import QUICK, eventually
 
@@ -35,3 +37,16 @@ def test_a_short_job_passes_a_wide_one_which_starts_no_later_than_it_was_told(si
         wide_start, long_start = (datetime.fromisoformat(app(each)["started"]) for each in (wide, long))
         assert wide_start <= datetime.fromisoformat(told["start"])
         assert wide_start < long_start
+
+
+@pytest.mark.long
+def test_an_explanation_that_takes_many_slices_is_answered_later(site):
+    site.head("h1", f"{QUICK}\n[classes.batch]\npreemptable = false")
+    wire, size = site.wire(), {"memory_mb": 1024}
+    wire.call({"type": "node_metrics", "node": "n1", "capacity": size}, "rmbus.agents")
+    work = [{"id": f"j{n}", "user": "ann", "resources": size, "time_limit": 100} for n in range(5000)]
+    wire.call({"type": "orchestrator_state", "orchestrator": "o", "seq": 1, "work": work}, "rmbus.orchestrator")
+
+    estimate = eventually(lambda: wire.call({"type": "explain", "id": "j4999"}, "rmbus.admin").get("estimate"))
+    wait = datetime.fromisoformat(estimate["start"]) - datetime.fromisoformat(estimate["as_of"])
+    assert abs(wait.total_seconds() - 499_900) < 110
