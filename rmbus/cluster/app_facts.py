@@ -56,6 +56,28 @@ class MasterSpec(Stored, frozen=True):
     label: str | None = None
 
 
+class StepSpec(Stored, frozen=True):
+    """`host` is the id of the task in whose room the step runs, or of a reservation."""
+
+    host: str
+    task: int
+    attempt: int
+    number: int
+    overlap: bool = False
+    whole: bool = False
+    keep_going: bool = False
+
+
+class Share(Stored, frozen=True):
+    """What a gang has on one node."""
+
+    node: str
+    ranks: int
+    size: Resources
+    devices: Devices | None
+    allocations: tuple[str, ...]
+
+
 class AppSpec(Stored, frozen=True):
     """`work.ask.processes` is the number of tasks, instances or places."""
 
@@ -77,6 +99,8 @@ class AppSpec(Stored, frozen=True):
     moved_by: str | None = None  # The admin who put it into its class, which its owner then can't change.
     start: float | None = None  # Of a reservation for later.
     limited_since: float = 0  # Tasks that started earlier are not held to `time_limit`.
+    ports: int = 0  # For each task.
+    step: StepSpec | None = None  # `reservation` then names its job.
 
 
 class Turn(Stored, frozen=True):
@@ -188,6 +212,7 @@ class TaskStarted(Stored, frozen=True, tag="task"):
     devices: Devices | None
     time: float
     program: Program | None = None  # If it is not the app's.
+    ports: tuple[int, ...] = ()
 
 
 class TaskStopping(Stored, frozen=True, tag="task_stopping"):
@@ -212,6 +237,22 @@ class Signalled(Stored, frozen=True, tag="signalled"):
     index: int | None
     attempts: int
     time: float
+
+
+class RanksPlaced(Stored, frozen=True, tag="ranks_placed"):
+    """Where a gang's latest attempt runs, in the order of its ranks, and the port at which they meet."""
+
+    id: str
+    shares: list[Share]
+    port: int
+
+
+class StepsCounted(Stored, frozen=True, tag="steps_counted"):
+    """So many steps have been started by a running task, or in a reservation as if by its task 0."""
+
+    id: str
+    index: int
+    count: int
 
 
 class GangRequeued(Stored, frozen=True, tag="gang_requeued"):
@@ -253,6 +294,8 @@ AppFact = (
     | TaskStopping
     | TaskEnded
     | Signalled
+    | RanksPlaced
+    | StepsCounted
     | GangRequeued
     | NodesAvoided
     | AppDecided

@@ -1,5 +1,6 @@
 """An app and its tasks. An array is a cursor and its exceptions, so the tasks that have yet to start cost nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, cast
 
@@ -17,6 +18,7 @@ RESULTS_KEPT = 1000  # In full: one app's latest attempts, and as many again of 
 FIRST_TURN = Turn()
 # All apps share these until their first task starts, which saves an eighth of a queued job's memory.
 NO_ATTEMPTS, NO_STREAKS = AttemptLog(), Streaks()
+NO_STEPS: dict[int, int] = {}
 
 AppKind = Literal["array", "gang", "service", "reservation", "master"]
 
@@ -61,8 +63,11 @@ class App:
     failures: list[TaskResult] = field(default_factory=list)
     idle: dict[str, None] = field(default_factory=dict)  # Its allocations that have had no task yet.
     evicting: dict[str, None] = field(default_factory=dict)
-    guests: dict["App", None] = field(default_factory=dict)  # The live work inside a reservation.
+    guests: dict["App", None] = field(default_factory=dict)  # The live work inside a reservation, or a job's steps.
     work_ids: dict[str, None] = field(default_factory=dict)
+    shares: Sequence[facts.Share] = ()  # Of a gang, on each of its nodes.
+    main_port: int = 0
+    steps: dict[int, int] = field(default_factory=lambda: NO_STEPS)  # How many each running task has started.
     master: MasterState | None = None
     memory_mb_seconds: float = 0  # Like the next, of the allocations that it has released.
     millicpu_seconds: float = 0
@@ -88,6 +93,12 @@ class App:
         # An application master launches its containers in any order, so one below the cursor may not have run.
         last = self.attempts.latest(index)
         return "waiting" if last is None else cast(TaskState, last.fate)
+
+    @property
+    def keeps_places(self) -> bool:
+        """Whether its allocations stay `idle` and outlast the tasks in them, as do those of a script's gang."""
+        work = self.spec.work
+        return work.kind == "reservation" or bool(work.ask.gang and work.ask.ranks)
 
     @property
     def is_unmanaged(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -22,10 +23,12 @@ __all__ = ["RESULTS_KEPT", "App", "Apps", "Task", "progress_of", "task_id"]
 
 MAX_ATTEMPTS_OF_JOB = 2_000_000
 MAX_ATTEMPTS_OF_OTHERS = 40_000  # A service or an application master may start tasks for ever.
+NODES_LISTED = 100
 MAX_ENDED_APPS = 10_000
 MAX_ENDED_RESULTS = 100_000
 MAX_ENDED_BYTES = 64 * 2**20
 
+_Member = TypeVar("_Member")
 _MOVE_OF = {
     facts.AppDescribed: "describe",
     facts.GangRequeued: "requeue_gang",
@@ -47,6 +50,8 @@ class Apps:
         self.tasks: dict[str, Task] = {}
         self.on_node: dict[str, dict[str, Task]] = {}
         self.in_allocation: dict[str, dict[str, Task]] = {}
+        self.steps_of: dict[str, dict[App, None]] = {}  # The live ones, by their host.
+        self.ports: dict[str, set[int]] = {}  # Those that each node's tasks have.
         self.ended: Recent[str, App] = Recent(MAX_ENDED_APPS, MAX_ENDED_RESULTS, MAX_ENDED_BYTES)
 
     def live(self) -> Iterator[App]:
@@ -85,6 +90,13 @@ class Apps:
                 app = self.all[fact.id]
                 app.first_turn, app.turns, app.failures = fact.turn, {}, []
                 app.next_index = app.succeeded = app.failed = 0
+            case facts.RanksPlaced():
+                app = self.all[fact.id]
+                app.shares, app.main_port = fact.shares, fact.port
+            case facts.StepsCounted():
+                app = self.all[fact.id]
+                app.steps = app.steps or {}
+                app.steps[fact.index] = fact.count
             case facts.NodesAvoided():
                 self._avoid(self.all[fact.id], fact.until)
             case facts.AppDescribed():
@@ -144,6 +156,8 @@ class Apps:
         self.live_by_user.setdefault(app.spec.work.user, {})[app.id] = app
         if host := self.all.get(app.spec.reservation or ""):
             host.guests[app] = None
+        if step := app.spec.step:
+            self.steps_of.setdefault(step.host, {})[app] = None
 
     def _progress(self, fact: facts.AppProgressed) -> None:
         app = self.all[fact.id]
@@ -181,7 +195,11 @@ class Apps:
         self.on_node.setdefault(fact.node, {})[task.id] = task
         self.in_allocation.setdefault(fact.allocation, {})[task.id] = task
         app.turns.pop(fact.index, None)
-        app.idle.pop(fact.allocation, None)
+        holder = self.all[app.spec.reservation] if app.spec.reservation else app
+        if not holder.keeps_places:
+            holder.idle.pop(fact.allocation, None)
+        if fact.ports:
+            self.ports.setdefault(fact.node, set()).update(fact.ports)
         app.next_index = max(app.next_index, fact.index + 1)
         app.started = app.started or fact.time
 
@@ -193,13 +211,20 @@ class Apps:
         self.footprints[app.spec.work.user].size -= bytes_of_program(start.program)
         _unlist(self.on_node, start.node, task.id)
         _unlist(self.in_allocation, start.allocation, task.id)
+        app.steps.pop(start.index, None)
+        if start.ports:
+            self.ports[start.node].difference_update(start.ports)
+            if not self.ports[start.node]:
+                del self.ports[start.node]
         app.results.append(fact.result)
         del app.results[:-RESULTS_KEPT]
         app.attempts.replace(task.row, _row_of(fact.result, fact.fate))
         if app.kind == "array":
             app.streaks.note(fact.result)
-        app.peak_memory_mb = max(app.peak_memory_mb, fact.result.peak_memory_mb or 0)
-        app.cpu_seconds += fact.result.cpu_seconds or 0
+        job = self.all[app.spec.reservation] if app.spec.step and app.spec.reservation else app
+        for each in {app, job}:  # What a job has used takes in its steps.
+            each.peak_memory_mb = max(each.peak_memory_mb, fact.result.peak_memory_mb or 0)
+            each.cpu_seconds += fact.result.cpu_seconds or 0
         app.succeeded += fact.fate == "succeeded"
         app.failed += fact.fate == "failed"
         if fact.fate == "failed" and len(app.failures) < RESULTS_KEPT:
@@ -223,7 +248,12 @@ class Apps:
             del self.footprints[user]
         if host := self.all.get(app.spec.reservation or ""):
             host.guests.pop(app, None)
-        sizes = 1, len(app.results) + len(app.failures), bytes_of(app.spec) + app.attempts.size
+        if step := app.spec.step:
+            _unlist(self.steps_of, step.host, app)
+        # Only a script has nodes that its attempts don't name.
+        listed = app.shares[:NODES_LISTED] if app.keeps_places else ()
+        app.shares, app.main_port = [replace(each, devices=None, allocations=()) for each in listed] or (), 0
+        sizes = 1, len(app.results) + len(app.failures), bytes_of(app.spec) + app.attempts.size + 300 * len(app.shares)
         for forgotten in self.ended.add(app.id, app, user, *sizes):
             del self.all[forgotten]
 
@@ -258,7 +288,7 @@ def _attempts_from_results(app: App) -> AttemptLog:
     return log
 
 
-def _unlist(groups: dict[str, dict[str, Task]] | dict[str, dict[str, App]], group: str, member: str) -> None:
+def _unlist(groups: dict[str, dict[_Member, Any]], group: str, member: _Member) -> None:
     del groups[group][member]
     if not groups[group]:
         del groups[group]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from rmbus.cluster.app_facts import AppEnded, TaskEnded
 from rmbus.cluster.app_model import App
-from rmbus.cluster.facts import Released, WorkEnded, WorkSpec
+from rmbus.cluster.facts import Granted, Released, WorkEnded, WorkSpec
 from rmbus.cluster.model import Work
 from rmbus.cluster.resources import Resources
 from rmbus.messages.fields import moment
@@ -62,7 +62,7 @@ def _of_task(fact: TaskEnded, cluster: "Cluster") -> Record:
 def _of_allocation(fact: Released, cluster: "Cluster") -> Record | None:
     allocation = cluster.allocations[fact.id]
     app, grant = cluster.app_of(allocation.work), allocation.grant
-    if app and not (fact.id in app.idle and app.kind in ("reservation", "master")):
+    if app and not (fact.id in app.idle and _holds_without_a_task(app, grant)):
         return None
     return Record(
         level="attempt",
@@ -75,6 +75,14 @@ def _of_allocation(fact: Released, cluster: "Cluster") -> Record | None:
         resources=_amounts_of(grant.size),
         **(_about_app(app) if app else _about_reported_work(allocation.work)),
     )
+
+
+def _holds_without_a_task(app: App, grant: Granted) -> bool:
+    """A script's own record has its room on the first node. That on its other nodes was held from its start."""
+    if app.kind == "gang" and app.keeps_places and app.shares and (app.results or app.running):
+        started = app.running[0].start.time if app.running else app.results[-1].started
+        return grant.node != app.shares[0].node and grant.time <= started
+    return app.kind in ("reservation", "master")
 
 
 def _of_app(app: App, time: float) -> Record:
@@ -90,7 +98,7 @@ def _of_app(app: App, time: float) -> Record:
         signal=result.signal if result else None,
         started=moment(app.started) if app.started else None,
         ended=moment(time),
-        nodes=sorted(app.attempts.nodes())[:_NODES_LISTED],
+        nodes=sorted(app.attempts.nodes().union(each.node for each in app.shares))[:_NODES_LISTED],
         resources=_amounts_of(spec.work.ask.size),
         cpu_seconds=round(app.cpu_seconds, 3) if app.results else None,
         peak_memory_mb=app.peak_memory_mb or None,
@@ -128,7 +136,7 @@ def _about_app(app: App) -> dict[str, Any]:
         "name": spec.name,
         "user": spec.work.user,
         "class_name": spec.work.class_name,
-        "kind": spec.work.kind,
+        "kind": "step" if spec.step else spec.work.kind,
         "submitted": moment(spec.submitted),
         "time_limit": spec.time_limit,
         "tags": spec.tags,

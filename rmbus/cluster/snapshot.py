@@ -68,7 +68,7 @@ def _subjects_of(fact: "Fact", cluster: "Cluster") -> Iterator[object]:
     yield cluster.nodes.get(getattr(fact, "node", ""))
     yield apps.all.get(getattr(fact, "app", own_id))
     if task := apps.tasks.get(getattr(fact, "task", "")):
-        yield from (task, task.app)
+        yield from (task, task.app, apps.all.get(task.app.spec.reservation or ""))
     if work := cluster.work.get(getattr(fact, "work", None) or ("", "")):
         yield from (work, cluster.app_of(work))
     if allocation := cluster.allocations.get(own_id):
@@ -116,6 +116,10 @@ def _app_spec(app: App) -> Iterator["Fact"]:
 def _app_history(app: App) -> Iterator["Fact"]:
     yield progress_of(app)
     yield from app.signals
+    if app.shares:
+        yield app_facts.RanksPlaced(app.id, list(app.shares), app.main_port)
+    for index, count in app.steps.items():
+        yield app_facts.StepsCounted(app.id, index, count)
     if app.avoided:
         yield app_facts.NodesAvoided(app.id, app.avoided)
     if app.master:

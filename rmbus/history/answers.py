@@ -29,7 +29,7 @@ def app_reply(database: sqlite3.Connection, work: Record, *, private: bool, with
         id=work.id,
         name=work.name,
         user=work.user,
-        kind=work.kind,
+        kind="job" if work.kind == "step" else work.kind,
         class_name=work.class_name,
         status=cast(WorkStatus, work.status),
         version="history",

@@ -62,6 +62,8 @@ def find_records(database: sqlite3.Connection, query: QueryHistory) -> tuple[lis
     for column, choices in (columns | {"status": query.statuses}).items():
         where.one_of(f"{column} IN ({{}})", choices)
     where.one_of("EXISTS (SELECT 1 FROM json_each(tags) WHERE value IN ({}))", query.tags)
+    if not (query.steps or query.ids):
+        where.add("kind != 'step'")
     on_nodes = "nodes IN ({})"
     if query.level == "work":  # Its own record lists only some of its nodes.
         on_nodes = f"({_WORK_KEY}) IN (SELECT {_WORK_KEY} FROM records WHERE level = 'attempt' AND {on_nodes})"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rmbus.cluster import app_facts, facts, masters
-from rmbus.cluster.apps import App
+from rmbus.cluster.apps import App, Task
 from rmbus.cluster.cluster import Cluster, Fact
 from rmbus.cluster.ledger import HistoryBegun
 from rmbus.cluster.model import Allocation, Work
@@ -82,7 +82,7 @@ class Recorder:
         self.touched_apps[app] = None
 
     def note_vacancy(self, place: Allocation) -> None:
-        """A task has left this place of a reservation."""
+        """A task has left this place, of a reservation or of a script's room."""
         if reservation := self.cluster.app_of(place.work):
             self.touch_app(reservation)
             if place.eviction:
@@ -125,6 +125,13 @@ class Recorder:
     def _touch_nodes_of(self, app: App) -> None:
         self.touched_nodes.update((task.start.node, None) for task in app.running.values())
 
+    def _touch_steps_around(self, task: Task) -> None:
+        """A task's steps end with it. And when a step's task ends, a step that waits for room may start."""
+        steps_of, step = self.cluster.apps.steps_of, task.app.spec.step
+        self.touched_apps.update(steps_of.get(task.id, {}))
+        if step:
+            self.touched_apps.update((each, None) for each in steps_of[step.host] if each.started is None)
+
     def _note_consequences(self, fact: Fact) -> App | None:
         """Note the nodes and apps that a fact is about to affect. Returns the app that it is about."""
         cluster = self.cluster
@@ -145,12 +152,14 @@ class Recorder:
                 if fact.spec.time_limit != app.spec.time_limit:
                     for each in (app, *app.guests):  # Steps are warned by their job's limit.
                         self._touch_nodes_of(each)
+                        self.touch_app(each)
             case app_facts.TaskStarted():
                 self.touched_nodes[fact.node] = None
                 return cluster.apps.all[fact.app]
             case app_facts.TaskStopping() | app_facts.TaskEnded():
                 task = cluster.apps.tasks[fact.task]
                 self.touched_nodes[task.start.node] = None
+                self._touch_steps_around(task)
                 return task.app
             case app_facts.AppDecided() | app_facts.GangRequeued() | app_facts.NodesAvoided():
                 return cluster.apps.all[fact.id]

@@ -20,6 +20,16 @@ from rmbus.messages.fields import (
     check_amounts,
 )
 from rmbus.messages.patterns import check_pattern
+from rmbus.messages.ranks import (
+    Endpoint,
+    NodeCount,
+    NodeRanks,
+    PortCount,
+    RankCount,
+    StepInfo,
+    StepOptions,
+    check_spread,
+)
 from rmbus.messages.replies import Reply
 from rmbus.messages.reports import MAX_GANG, MAX_PROCESSES
 from rmbus.messages.requests import MAX_PAGE, Request
@@ -124,6 +134,11 @@ class Submit(AppChange, tag="submit"):
     warning: WarningSignal | None = None
     stdin: Annotated[bool, Meta(description="Its input comes through a channel, and is copied to each task.")] = False
     pty: Annotated[TerminalSize | None, Meta(description="Give its first task a terminal of this size.")] = None
+    node_count: NodeCount | None = None
+    ranks: RankCount | None = None
+    resources_per_node: Annotated[bool, Meta(description="`resources` are for all the `ranks` of a node.")] = False
+    ports: PortCount = 0
+    step: StepOptions | None = None
 
     def __post_init__(self) -> None:
         check_amounts(self.resources, "resources")
@@ -131,7 +146,7 @@ class Submit(AppChange, tag="submit"):
         check_pattern(self.error, "error")
         if self.kind != "reservation" and not (self.master and self.master.unmanaged):
             check_program(self.command, self.environment, self.folder)
-        if (self.gang or self.kind != "job") and self.tasks > MAX_GANG:
+        if (self.is_gang or self.kind != "job") and self.tasks > MAX_GANG:
             raise ValueError(f"a gang, a service or a reservation has at most {MAX_GANG} tasks, not {self.tasks}")
         if self.master and (self.kind != "job" or self.tasks > 1):
             raise ValueError("an application master is a job of one task")
@@ -142,13 +157,35 @@ class Submit(AppChange, tag="submit"):
         self._refuse_idle_fields("a reservation for later", ("lifetime",) if self.start else ())
         self._refuse_idle_fields("a gang", ("parallel",) if self.gang else ())
         self._check_input()
+        self._check_ranks()
         self._refuse_idle_fields("work inside a reservation", _NOT_IN_RESERVATION if self.reservation else ())
+
+    @property
+    def is_gang(self) -> bool:
+        """Whether it needs several places at once. A script with one node needs one, and is an array of one task."""
+        if self.ranks and self.kind == "job":
+            return self.tasks == 1 and (self.node_count or self.ranks) > 1
+        return self.gang or bool(self.node_count or self.ranks)
+
+    def _check_ranks(self) -> None:
+        self._refuse_idle_fields("a step", _NOT_FOR_STEP if self.step else ())
+        if self.step and (self.kind != "job" or self.tasks > 1):
+            raise ValueError("a step is a job, whose size is given by `ranks` and not by `tasks`")
+        if self.ranks and self.tasks > 1 and (self.gang or self.kind != "job" or (self.node_count or 1) > 1):
+            raise ValueError("`ranks` are for a job of one task, or for an array whose tasks each have one node")
+        if self.resources_per_node and not (self.ranks and (self.node_count or self.tasks > 1)):
+            raise ValueError("`resources_per_node` needs `ranks`, and `node_count` or an array")
+        if self.node_count and not self.ranks:
+            self._refuse_idle_fields("a gang", ("parallel",))
+        ranks = self.ranks or (self.tasks if self.tasks > 1 else self.node_count) or 1
+        if self.node_count or (self.ranks and self.tasks > 1):
+            check_spread(ranks, self.node_count or 1)
 
     def _check_input(self) -> None:
         """Input is given once, so it can serve only tasks that run together, and only one attempt of them."""
         if not (self.stdin or self.pty):
             return
-        if self.kind != "job" or self.master or (self.tasks > 1 and not self.gang):
+        if self.kind != "job" or self.master or (self.tasks > 1 and not self.is_gang):
             raise ValueError(f"`{'pty' if self.pty else 'stdin'}` needs a job of one task, or a gang")
         self._refuse_idle_fields("work that takes input", ("retries", "preemptable"))
         self._refuse_idle_fields("a terminal", ("stdin", "output", "error", "attended") if self.pty else ())
@@ -162,11 +199,13 @@ class Submit(AppChange, tag="submit"):
 _OF_A_PROGRAM = ("command", "folder", "environment", "umask", "limits", "output", "error", "attended")
 _NOT_FOR: dict[WorkKind, tuple[str, ...]] = {
     "job": ("start",),
-    "service": ("parallel", "retries", "time_limit", "gang", "start"),
-    "reservation": (*_OF_A_PROGRAM, "warning", "parallel", "retries", "preemptable", "reservation"),
+    "service": ("parallel", "retries", "time_limit", "gang", "start", "node_count", "ranks"),
+    "reservation": (*_OF_A_PROGRAM, "ports", "warning", "parallel", "retries", "preemptable", "reservation"),
 }
-_NOT_FOR_MASTER = ("parallel", "gang", "reservation")
-_NOT_IN_RESERVATION = ("class_name", "priority", "preemptable", "whole_nodes", "labels", "racks", "nodes", "blacklist")
+_NOT_FOR_MASTER = ("node_count", "ranks", "step", "parallel", "gang", "reservation")
+_OF_OWN_ROOM = ("class_name", "priority", "preemptable", "whole_nodes", "labels", "racks", "resources_per_node")
+_NOT_IN_RESERVATION = (*_OF_OWN_ROOM, "nodes", "blacklist", "node_count", "ranks")
+_NOT_FOR_STEP = (*_OF_OWN_ROOM, "reservation", "parallel", "retries", "gang")
 
 
 class Cancel(AppChange, tag="cancel"):
@@ -227,6 +266,7 @@ class QueryApps(AppRequest, tag="query_apps"):
     statuses: Annotated[list[WorkStatus], Meta(max_length=16)] = []
     after: AppId | None = None
     limit: Annotated[int, Meta(ge=1, le=MAX_PAGE)] = MAX_PAGE
+    steps_of: Annotated[AppId | None, Meta(description="List this job's steps. Otherwise no step is listed.")] = None
 
 
 class QueryAttempts(AppRequest, tag="query_attempts"):
@@ -326,6 +366,9 @@ class AppInfo(Body):
     estimate: Estimate | None = None
     output: str | None = None
     error: str | None = None
+    ranks: Annotated[list[NodeRanks], Meta(description="Where a gang's are, for its first 100 nodes.")] = []
+    endpoints: Annotated[list[Endpoint], Meta(description="The ports of its first 100 running tasks.")] = []
+    step: StepInfo | None = None
 
 
 class SubmitReply(Reply, tag="submit_reply"):

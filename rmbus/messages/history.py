@@ -38,7 +38,7 @@ class Record(Body, kw_only=True, gc=False):
     name: str
     user: str
     class_name: str = field(name="class")
-    kind: WorkKind
+    kind: WorkKind | Literal["step"]
     status: Outcome
     cause: str | None = None
     message: str | None = None
@@ -93,6 +93,7 @@ class QueryHistory(HistoryQuery, tag="query_history", kw_only=True):
     tags: Names = []
     nodes: Annotated[list[NodeName], Meta(max_length=MAX_CHOICES)] = []
     statuses: Annotated[list[Outcome], Meta(max_length=16)] = []
+    steps: Annotated[bool, Meta(description="Include the steps of jobs. Those in `ids` always are.")] = False
     since: Annotated[Moment | None, Meta(description="It ended then or later.")] = None
     until: Annotated[Moment | None, Meta(description="It ended before then.")] = None
     after: Annotated[str, Meta(pattern=r"^[0-9]{1,15}-[0-9]{1,10}-[0-9]{1,9}$(?!\n)")] | None = None

@@ -52,7 +52,7 @@ class Placement:
 
     def unused_nodes(self, queue: Queue, demand: Demand, start: float) -> Iterator[NodeRoom]:
         """Different nodes with room for one process each, best first, and no more than the batch still lacks."""
-        used, found = demand.nodes_in_use(), []
+        used, found = demand.nodes_in_use(), list[NodeRoom]()
         lacking = demand.target - demand.count
         for until in (start + demand.duration, demand.needs_room_until(start)):
             for node in queue.scope.fitting(queue.size, until):

@@ -93,6 +93,8 @@ def _submit(farm):
     farm.finish_stopping()
     farm.submit(kind="service", tasks=2)
     farm.reserve(resources=SMALL)
+    script = farm.submit(node_count=2, ranks=3, ports=1, resources=SMALL)
+    farm.submit(step={"job": script, "keep_going": True})
 
 
 def _negotiate(farm):

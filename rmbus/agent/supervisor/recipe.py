@@ -12,11 +12,12 @@ from rmbus.agent.supervisor.marks import MARK, RLIMIT_TAG
 from rmbus.agent.supervisor.scratch import is_scratch
 from rmbus.messages.node_variables import node_variables
 from rmbus.messages.orders import Launch, TaskOrder
+from rmbus.messages.ranks import RANK_VARIABLES
 
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
 # A task that was submitted from inside another must not see that one's values.
-_TASK_VARIABLES = {MARK} | {
-    f"RMBUS_{name}" for name in ("APP", "TASK", "TASKS", "ATTEMPT", "NODE", "RANK", "PEERS", "MASTER_TOKEN", "HTTP")
+_TASK_VARIABLES = {MARK, *RANK_VARIABLES} | {
+    f"RMBUS_{name}" for name in ("APP", "TASK", "TASKS", "ATTEMPT", "NODE", "MASTER_TOKEN", "HTTP")
 }
 _LIMITS: dict[str, int] = {
     name: getattr(resource, f"RLIMIT_{name.upper()}")

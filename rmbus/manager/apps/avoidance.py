@@ -13,6 +13,7 @@ from rmbus.cluster.app_facts import NodesAvoided, Streak
 from rmbus.cluster.apps import App
 from rmbus.cluster.facts import Constraints, WorkSpec
 from rmbus.manager.apps.fates import NODES_TRIED, RETRY_PATIENCE
+from rmbus.manager.apps.shapes import for_scheduler
 from rmbus.manager.quarantine import note_doubt
 from rmbus.manager.recorder import Recorder
 from rmbus.scheduler import Scheduler
@@ -73,7 +74,8 @@ class Avoidance:
 
     def _has_other_nodes(self, app: App, nodes: Iterable[str]) -> bool:
         if app.spec.reservation is None:
-            return self._scheduler().check(barred_from(app.spec.work, nodes), self._recorder.now) is None
+            work = for_scheduler(app.spec.work, self._cluster.config)
+            return self._scheduler().check(barred_from(work, nodes), self._recorder.now) is None
         places = self._cluster.apps.all[app.spec.reservation].idle
         held = {self._cluster.allocations[each].node.name for each in places}
         return app.kind != "gang" and bool(held.difference(nodes))

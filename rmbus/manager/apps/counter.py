@@ -131,10 +131,12 @@ class Counter:
         newest_first = reversed(self._cluster.apps.all.values())
         after = full_id(self._cluster.apps, request.after) if request.after else None
         later = islice(dropwhile(lambda app: app.id != after, newest_first), 1, None) if after else newest_first
+        job = full_id(self._cluster.apps, request.steps_of) if request.steps_of else None
         matching = (
             app
             for app in later
             if request.user in (None, app.spec.work.user)
+            and (app.spec.reservation if app.spec.step else None) == job
             and request.kind in (None, app.spec.work.kind)
             and (not request.statuses or app.status in request.statuses)
         )

@@ -89,8 +89,11 @@ def _result(task: Task, cause: str, ended: float, report: TaskReport) -> TaskRes
 def _record_end(recorder: Recorder, task: Task, result: TaskResult, elsewhere: Elsewhere, now: float) -> None:
     app, allocation = task.app, recorder.cluster.allocations[task.start.allocation]
     recorder.record(TaskEnded(task.id, result, *fate_of(task, result, elsewhere, now)))
-    if app.spec.reservation:
+    holder = recorder.cluster.app_of(allocation.work)
+    if holder and holder.keeps_places:
         recorder.note_vacancy(allocation)
+    elif allocation.grant.id in recorder.cluster.apps.in_allocation:
+        return  # Other ranks, or steps, are still in it. The last to leave releases it.
     elif not (app.master and task.start.index):
         recorder.release([allocation], "evicted" if allocation.eviction else "ended")
     elif result.cause in ("exited", "unstartable"):

@@ -12,7 +12,8 @@ from rmbus.cluster.model import Node, Work
 from rmbus.cluster.resources import Resources
 from rmbus.config.ranges import some_of
 from rmbus.config.times import show_time
-from rmbus.manager.apps.reconcilers import Need
+from rmbus.manager.apps.needs import Need
+from rmbus.manager.apps.shapes import for_scheduler
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import moment
@@ -37,7 +38,7 @@ def rooms_for(cluster: Cluster, scheduler: Scheduler, spec: AppSpec, now: float)
         raise Refused("too_large", f"{user} has {MAX_BOOKED_OF_USER} reservations for later, which is the most")
     if len(others) >= MAX_BOOKED:
         raise Refused("too_large", f"there are {MAX_BOOKED} reservations for later, which is the most")
-    offer = scheduler.offer(_all_at_once(spec), spec.start, now)
+    offer = scheduler.offer(_all_at_once(cluster, spec), spec.start, now)
     if offer.start != spec.start:
         cause = f"It can't be promised for {show_time(spec.start)}. {offer.obstacle}"
         if offer.rooms:
@@ -51,7 +52,7 @@ def rooms_for(cluster: Cluster, scheduler: Scheduler, spec: AppSpec, now: float)
 def book(recorder: Recorder, app: App, rooms: Rooms, now: float) -> str:
     """Returns what was booked, in words."""
     assert app.spec.start is not None
-    start, work = app.spec.start, _all_at_once(app.spec)
+    start, work = app.spec.start, _all_at_once(recorder.cluster, app.spec)
     recorder.record(WorkDescribed(app.key, replace(work, ask=replace(work.ask, processes=0), app=app.id), now))
     recorder.record(Booked(app.id, start, start + work.duration, rooms, app.key, work.user))
     until = f" until {show_time(start + work.time_limit)}" if work.time_limit else ""
@@ -67,7 +68,7 @@ def review(recorder: Recorder, scheduler: Scheduler, app: App, need: Need, now: 
     if booking.start <= now:
         return need._replace(look_at=now + _SECONDS_TO_GRANT / 2)
     if _lost_nodes(recorder.cluster, booking):
-        offer = scheduler.offer(_all_at_once(app.spec), booking.start, now, replacing=app.id)
+        offer = scheduler.offer(_all_at_once(recorder.cluster, app.spec), booking.start, now, replacing=app.id)
         if offer.start == booking.start and offer.rooms != booking.rooms:
             recorder.record(replace(booking, rooms=dict(offer.rooms)))
     return Need(0, look_at=min(booking.start, now + _REVIEW_SECONDS))
@@ -95,8 +96,9 @@ def reason_to_wait(cluster: Cluster, app: App) -> Reason | None:
     return Reason("booked", f"Room on {nodes} is booked for it from {show_time(booking.start)}.", moment(booking.start))
 
 
-def _all_at_once(spec: AppSpec) -> WorkSpec:
-    return replace(spec.work, ask=replace(spec.work.ask, gang=True), time_limit=spec.time_limit, grace=spec.grace)
+def _all_at_once(cluster: Cluster, spec: AppSpec) -> WorkSpec:
+    work = for_scheduler(spec.work, cluster.config)
+    return replace(work, ask=replace(work.ask, gang=True), time_limit=spec.time_limit, grace=spec.grace)
 
 
 def _lost_nodes(cluster: Cluster, booking: Booked) -> list[str]:

@@ -18,7 +18,9 @@ from rmbus.cluster.apps import App
 from rmbus.manager.apps import later
 from rmbus.manager.apps.avoidance import Avoidance, barred_from
 from rmbus.manager.apps.endings import decide, stop_tasks
-from rmbus.manager.apps.reconcilers import NO_NEED, RECONCILERS, SLICE, Need, Step
+from rmbus.manager.apps.needs import NO_NEED, SLICE, Need, Step
+from rmbus.manager.apps.reconcilers import RECONCILERS
+from rmbus.manager.apps.shapes import for_scheduler
 from rmbus.manager.masters.attempts import Attempts
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.events import Reason
@@ -33,6 +35,11 @@ def expiry_of(app: App) -> float | None:
     start = app.spec.start or app.started
     limit = start + app.spec.time_limit if app.kind == "reservation" and start and app.spec.time_limit else None
     return min(filter(None, (limit, app.spec.expires)), default=None)
+
+
+def _is_in_use(app: App) -> bool:
+    """A script keeps all of its room, with or without a task in it, until its last step has ended."""
+    return app.kind == "gang" and app.keeps_places and bool(app.running or app.guests)
 
 
 class Lifecycle:
@@ -103,7 +110,7 @@ class Lifecycle:
                 continue
             if tasks := cluster.apps.in_allocation.get(allocation_id):
                 stop_tasks(recorder, tasks.values(), allocation.eviction.cause, now)
-            else:
+            elif not _is_in_use(app):
                 recorder.release([allocation], "evicted")
         if due:
             recorder.evictions_to_obey.setdefault(app, {}).update(due)
@@ -126,13 +133,14 @@ class Lifecycle:
             # A failed app's reason is the cause of the task that failed, which the others don't share.
             cause = "finished" if app.master else reason.code if reason and status != "failed" else status
             stop_tasks(self._recorder, islice(app.unstopped.values(), SLICE), cause, now)
-        for guest in app.guests:
+        for guest in app.guests if app.kind == "reservation" else ():  # A job's steps follow their own tasks.
             if guest.state == "active":
                 decide(self._recorder, guest, "cancelled", Reason("reservation_ended", f"Reservation {app.id} ended."))
 
     def _ask(self, app: App, need: Need, now: float) -> None:
         recorder, work = self._recorder, self._cluster.work.get(app.key)
-        spec, wanted = app.spec.work, 0 if app.spec.reservation else need.allocations
+        spec = for_scheduler(app.spec.work, self._cluster.config)
+        wanted = 0 if app.spec.reservation else need.allocations
         ask = replace(spec.ask, processes=wanted)
         asked = replace(spec, ask=ask, app=app.id, time_limit=app.spec.time_limit, grace=app.spec.grace)
         if app.spec.start:
@@ -142,7 +150,7 @@ class Lifecycle:
         if work is None or work.spec != asked:
             recorder.record(facts.WorkDescribed(app.key, asked, now))
         # A reservation keeps its room until the work inside has left.
-        if work and app.idle and app.kind != "reservation":
+        if work and app.idle and app.kind != "reservation" and not _is_in_use(app):
             idle = (self._cluster.allocations[each] for each in app.idle)
             useless = (
                 [each for each in idle if each.work is work and each.node.name in need.barred] if need.barred else []

@@ -1,9 +1,10 @@
 """Where an app's next tasks can go: its own idle allocations, or free room inside its reservation."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
-from rmbus.cluster.apps import App
+from rmbus.cluster.apps import App, Task
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.facts import Devices
 from rmbus.cluster.model import Allocation
@@ -22,29 +23,37 @@ def places_for(cluster: Cluster, app: App) -> Iterator[Place]:
     holder = cluster.apps.all[app.spec.reservation] if app.spec.reservation else app
     features = set(app.spec.program.features)
     for allocation in [cluster.allocations[each] for each in holder.idle]:
-        grant, node = allocation.grant, allocation.node
+        node = allocation.node
         if allocation.eviction or node.lost or not node.spec.runner:
             continue
         if holder is app:
-            yield Place(grant.id, grant.node, grant.size, grant.devices)
+            yield place_of(allocation)
         elif node.status == "online" and features.issubset(node.spec.runner.features):
-            yield from _places_inside(cluster, allocation, app.spec.work.ask.size)
+            yield from _places_in_reservation(cluster, allocation, app.spec.work.ask.size)
 
 
-def _places_inside(cluster: Cluster, allocation: Allocation, asked: Resources) -> Iterator[Place]:
+def place_of(allocation: Allocation) -> Place:
     grant = allocation.grant
-    size = grant.size if asked == NOTHING else asked
-    tenants = [task.start for task in cluster.apps.in_allocation.get(grant.id, {}).values()]
-    free = {
-        name: [
-            number for number in numbers if not any(number in (each.devices or {}).get(name, ()) for each in tenants)
-        ]
-        for name, numbers in (grant.devices or {}).items()
-    }
-    counts = {name: count for name, count in size.counts().items() if name in free}
-    fitting = (grant.size - total(each.size for each in tenants)).times_over(size)
+    return Place(grant.id, grant.node, grant.size, grant.devices)
+
+
+def places_inside(room: Place, tenants: list[Task], size: Resources) -> Iterator[Place]:
+    """Places of this size in what the tenants leave of the room."""
+    used = {(name, n) for task in tenants for name, numbers in (task.start.devices or {}).items() for n in numbers}
+    free = {name: [n for n in numbers if (name, n) not in used] for name, numbers in (room.devices or {}).items()}
+    for number in range((room.size - total(task.start.size for task in tenants)).times_over(size)):
+        yield room._replace(size=size, devices=nth_devices(free, size, number))
+
+
+def nth_devices(devices: Devices, size: Resources, number: int) -> Devices | None:
+    """Those that fall to one of several tasks of this size."""
+    counts = {name: count for name, count in size.counts().items() if name in devices}
+    return {name: devices[name][number * count : (number + 1) * count] for name, count in counts.items()} or None
+
+
+def _places_in_reservation(cluster: Cluster, allocation: Allocation, asked: Resources) -> Iterator[Place]:
+    room = place_of(allocation)
+    tenants = list(cluster.apps.in_allocation.get(room.allocation, {}).values())
     # No quantum applies in here, and a heartbeat has to have room for every task of its node.
-    most = max(MAX_TASKS_ON_NODE * grant.size.memory_mb // max(allocation.node.spec.capacity.memory_mb, 1), 1)
-    for turn in range(min(fitting, most - len(tenants))):
-        devices = {name: free[name][turn * count : (turn + 1) * count] for name, count in counts.items()}
-        yield Place(grant.id, grant.node, size, devices or None)
+    most = max(MAX_TASKS_ON_NODE * room.size.memory_mb // max(allocation.node.spec.capacity.memory_mb, 1), 1)
+    return islice(places_inside(room, tenants, room.size if asked == NOTHING else asked), max(most - len(tenants), 0))

@@ -16,24 +16,27 @@ DELIVERY_SECONDS = 5  # A signal stays in its nodes' orders for at least this lo
 def send_signal(recorder: Recorder, app: App, request: Signal, now: float) -> str:
     """It reaches the tasks that run now, and none that start later."""
     require_live(app)
-    steps = [each for each in app.guests if each.running] if app.spec.work.kind == "job" else []
+    steps = [
+        each for each in app.guests if each.running and each.spec.step and request.task in (None, each.spec.step.task)
+    ]
     own = [app] if request.target != "steps" and _tasks_of(app, request.task) else []
-    reached = own + (steps if request.target != "command" and request.task is None else [])
+    reached = own + (steps if request.target != "command" else [])
     if not reached:
         what = "steps" if request.target == "steps" else "tasks" if request.task is None else f"task {request.task}"
         raise Refused("conflict", f"{app.id} has no running {what}")
-    for each in reached:
-        _check(recorder.cluster, each, request.task, now)
-    for each in reached:
+    indexes = {each: request.task if each is app else None for each in reached}  # A step is signalled whole.
+    for each, index in indexes.items():
+        _check(recorder.cluster, each, index, now)
+    for each, index in indexes.items():
         number, to_all = each.signals[-1].number + 1 if each.signals else 1, request.target != "command"
-        recorder.record(Signalled(each.id, number, request.signal, to_all, request.task, each.attempts.total, now))
-    count = sum(len(_tasks_of(each, request.task)) for each in reached)
+        recorder.record(Signalled(each.id, number, request.signal, to_all, index, each.attempts.total, now))
+    count = sum(len(_tasks_of(each, index)) for each, index in indexes.items())
     return f"sent SIG{request.signal} to {count} task{'s' * (count > 1)} of {app.id}"
 
 
 def add_signals(entry: TaskOrder, task: Task, cluster: Cluster) -> None:
     """Tell the task's node of its time limit, and of the signals that it is to get."""
-    entry.time_limit = _time_limit_of(task)
+    entry.time_limit = time_limit_of(task)
     if task.app.signals:
         entry.signals = [
             SignalOrder(each.number, each.signal, each.to_all)
@@ -58,7 +61,7 @@ def _check(cluster: Cluster, app: App, index: int | None, now: float) -> None:
             raise Refused("conflict", f"{app.id} runs on {name}, whose supervisor is too old to send signals")
 
 
-def _time_limit_of(task: Task) -> float | None:
+def time_limit_of(task: Task) -> float | None:
     spec = task.app.spec
     return spec.time_limit if task.start.time >= spec.limited_since else None
 
@@ -66,7 +69,7 @@ def _time_limit_of(task: Task) -> float | None:
 def _own_warning(task: Task) -> WarningOrder | None:
     if (warning := (task.start.program or task.app.spec.program).warning) is None:
         return None
-    limit = _time_limit_of(task)
+    limit = time_limit_of(task)
     after = None if limit is None else max(limit - warning.before, 0)
     signal = None if warning.target == "steps" else warning.signal
     return WarningOrder(signal, warning.before, after, to_all=warning.target == "all")
@@ -79,6 +82,7 @@ def _warning_of_step(task: Task, cluster: Cluster) -> WarningOrder | None:
     if not (job and warning) or warning.target == "command":
         return None
     after = None
-    if (script := next(iter(job.running.values()), None)) and (limit := _time_limit_of(script)):
+    step = task.app.spec.step
+    if step and (script := cluster.apps.tasks.get(step.host)) and (limit := time_limit_of(script)):
         after = script.start.time + limit - warning.before - task.start.time
     return WarningOrder(warning.signal, warning.before, after if after and after > 0 else None, to_all=True)

@@ -5,7 +5,16 @@ from pathlib import PurePath
 
 from msgspec.structs import astuple, replace
 
-from rmbus.cluster.app_facts import AppDescribed, AppSpec, EnvironmentShared, IdIssued, MasterSpec, Program, WarningSpec
+from rmbus.cluster.app_facts import (
+    AppDescribed,
+    AppSpec,
+    EnvironmentShared,
+    IdIssued,
+    MasterSpec,
+    Program,
+    StepsCounted,
+    WarningSpec,
+)
 from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.environments import is_worth_sharing
@@ -18,15 +27,19 @@ from rmbus.config.rules import Rule
 from rmbus.manager.apps import later
 from rmbus.manager.apps.bounds import check_app
 from rmbus.manager.apps.lookup import find_app, full_id, require_live
+from rmbus.manager.apps.shapes import ask_of, for_scheduler
+from rmbus.manager.apps.steps import describe_step
+from rmbus.manager.rank_variables import without_torch_names
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.vary import check_node_list, start_time
 from rmbus.messages.apps import Submit, SubmitReply
 from rmbus.messages.fields import Amounts, WorkKind
+from rmbus.messages.ranks import RANK_VARIABLES
 from rmbus.messages.replies import Refused
 from rmbus.scheduler import Scheduler
 
 # The submitter may be a task itself, whose rank, peers and token are not those of the new work.
-_NEVER_PASSED_ON = ("RMBUS_BROKER", "RMBUS_RANK", "RMBUS_PEERS", "RMBUS_MASTER_TOKEN")
+_NEVER_PASSED_ON = {"RMBUS_BROKER", "RMBUS_MASTER_TOKEN", *RANK_VARIABLES}
 _DEFAULT_SIZE = {"memory_mb": 1024, "cpu": 1.0}
 
 
@@ -45,6 +58,8 @@ def submit(recorder: Recorder, scheduler: Scheduler, request: Submit, user: str,
         recorder.record(EnvironmentShared(user, number, spec.program.environment))
         spec = replace(spec, program=replace(spec.program, environment={}, shared=number))
     recorder.record(AppDescribed(app_id, spec))
+    if spec.step and spec.reservation:
+        recorder.record(StepsCounted(spec.reservation, spec.step.task, spec.step.number + 1))
     message = later.book(recorder, recorder.cluster.apps.all[app_id], rooms, now) if rooms else f"submitted {app_id}"
     return SubmitReply(ok=True, message=message, id=app_id, warnings=warnings)
 
@@ -81,8 +96,12 @@ def checked_spec(
     """The spec and any warnings. It changes nothing, and raises Refused."""
     cluster = recorder.cluster
     rule, warnings = cluster.apps.rules.match(request.host or "", user)
-    host = require_live(find_app(cluster, request.reservation)) if request.reservation else None
-    work = _work_inside(cluster, host, request, user) if host else _work_of(cluster.config, request, user, rule)
+    host_id = request.step.job if request.step else request.reservation
+    host, step = require_live(find_app(cluster, host_id)) if host_id else None, None
+    if host and request.step:
+        work, step = describe_step(cluster, host, request, user, _program_of(request).features)
+    else:
+        work = _work_inside(cluster, host, request, user) if host else _work_of(cluster.config, request, user, rule)
     spec = AppSpec(
         name=request.name or _default_name(request),
         work=work,
@@ -100,7 +119,12 @@ def checked_spec(
         expires=now + request.lifetime if request.lifetime else None,
         master=_master_of(request, rule),
         start=start_time(request.start, now, later.FURTHEST_START_DAYS) if request.start else None,
+        ports=request.ports,
+        step=step,
     )
+    if host and step:
+        # Its job's limit and grace bound it, and when its ranks are interrupted the job is requeued instead.
+        spec = replace(spec, time_limit=request.time_limit, grace=min(spec.grace, host.spec.grace), requeue=False)
     check_app(cluster, spec)
     if not host and not (request.master and request.master.unmanaged):
         refuse_impossible(recorder, scheduler, work, now)
@@ -129,7 +153,7 @@ def refuse_impossible(
     recorder: Recorder, scheduler: Scheduler, spec: WorkSpec, now: float, moved: Iterable[Work] = ()
 ) -> None:
     """Every way in comes through here: a submission, a move, and an application master's ask."""
-    obstacle = scheduler.check(spec, now, moved)
+    obstacle = scheduler.check(for_scheduler(spec, recorder.cluster.config), now, moved)
     # Nodes may come back or be upgraded, and work whose class has gone waits to be moved.
     if obstacle is None or obstacle.code in ("nodes_unavailable", "needs_upgrade", "unknown_class"):
         return
@@ -143,7 +167,11 @@ def _program_of(request: Submit) -> Program:
     return Program(
         command=request.command,
         folder=request.folder,
-        environment={name: value for name, value in request.environment.items() if name not in _NEVER_PASSED_ON},
+        environment={
+            name: value
+            for name, value in without_torch_names(request.environment).items()
+            if name not in _NEVER_PASSED_ON
+        },
         umask=request.umask,
         limits=dict(request.limits.items()),
         output=request.output,
@@ -173,7 +201,7 @@ def _work_of(config: Config, request: Submit, user: str, rule: Rule | None) -> W
     labels = request.labels | dict([rule.label] if rule and rule.label else [])
     places = tuple(request.racks), tuple(request.nodes), tuple(request.blacklist)
     constraints = Constraints(tuple(sorted(labels.items())), *places, user, _program_of(request).features)
-    ask = Ask(size_with_defaults(request.resources), request.tasks, request.gang, constraints, request.whole_nodes)
+    ask = ask_of(request, size_with_defaults(request.resources), constraints)
     service = request.name or _default_name(request) if request.kind == "service" else None
     return WorkSpec(
         user, rules.name, ask, request.kind, service, preemptable=request.preemptable, priority=request.priority
@@ -181,7 +209,7 @@ def _work_of(config: Config, request: Submit, user: str, rule: Rule | None) -> W
 
 
 def _work_inside(cluster: Cluster, host: App, request: Submit, user: str) -> WorkSpec:
-    reserved = host.spec.work
+    reserved = for_scheduler(host.spec.work, cluster.config)
     if reserved.kind != "reservation" or host.verdict:
         raise Refused("conflict", f"{host.id} is not a reservation, or is being released")
     if reserved.user != user:

@@ -11,9 +11,11 @@ from rmbus.cluster.model import Work
 from rmbus.config.ranges import some_of
 from rmbus.manager.apps import later
 from rmbus.manager.apps.lifecycle import expiry_of
+from rmbus.manager.apps.ports import address_of
 from rmbus.messages.apps import AppInfo, Attempt, AttemptsReply, AvoidedNode, QueryAttempts, TaskCounts, TaskInfo
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import moment
+from rmbus.messages.ranks import Endpoint, NodeRanks, StepInfo
 from rmbus.scheduler import Scheduler
 
 _NODES_LISTED = 100
@@ -59,7 +61,11 @@ def app_info(cluster: Cluster, scheduler: Scheduler, app: App, *, private: bool,
         reservation=spec.reservation,
         attempts=app.attempts.total,
         avoided=[_avoided(app, node, until) for node, until in app.avoided.items()],
+        ranks=[NodeRanks(each.node, each.ranks) for each in app.shares[:_NODES_LISTED] if app.running],
+        endpoints=_endpoints(cluster, app) if spec.ports else [],
     )
+    if (step := spec.step) and spec.reservation:
+        info.step, info.reservation = StepInfo(spec.reservation, step.task, step.attempt, step.number), None
     if private:
         info.command, info.folder = spec.program.command, spec.program.folder
         info.output, info.error = spec.program.output, spec.program.error
@@ -111,6 +117,8 @@ def _reason(cluster: Cluster, scheduler: Scheduler, app: App, waiting: int) -> R
         return Reason(
             "backoff", f"Instance {last.index} ended ({last.cause}, code {last.exit_code}), and starts again soon."
         )
+    if app.spec.step:
+        return Reason("job_full", f"Other steps have the room of {app.spec.reservation} that it needs.")
     if app.spec.reservation and _lacks_features(cluster, app):
         return Reason("needs_upgrade", f"No node of {app.spec.reservation} has {', '.join(app.spec.program.features)}.")
     if app.spec.reservation:
@@ -149,9 +157,20 @@ def _exit_code(app: App) -> int | None:
 def _nodes(cluster: Cluster, app: App) -> list[str]:
     if app.spec.work.kind == "reservation":
         return sorted({cluster.allocations[each].node.name for each in islice(app.idle, _NODES_LISTED)})
+    if app.keeps_places and app.shares and (app.running or app.ended is not None):
+        return [each.node for each in app.shares[:_NODES_LISTED]]
     if app.ended is not None and app.results:
         return sorted({each.node for each in islice(reversed(app.results), _NODES_LISTED)})
     return sorted({task.start.node for task in islice(app.running.values(), _NODES_LISTED)})
+
+
+def _endpoints(cluster: Cluster, app: App) -> list[Endpoint]:
+    endpoints = []
+    for task in islice(app.running.values(), _NODES_LISTED):
+        host = address_of(cluster.nodes[task.start.node])
+        host = f"[{host}]" if ":" in host else host
+        endpoints += [Endpoint(task.start.index, f"{host}:{port}") for port in task.start.ports[: app.spec.ports]]
+    return sorted(endpoints, key=lambda each: each.task)
 
 
 def _running_task(task: Task) -> TaskInfo:

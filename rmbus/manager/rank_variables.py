@@ -1,0 +1,105 @@
+"""What a rank is told about itself and its peers, and a script about its room."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+
+from rmbus.cluster.app_facts import Share
+from rmbus.cluster.apps import App, Task
+from rmbus.cluster.cluster import Cluster
+from rmbus.manager.apps.ports import address_of
+
+_LONGEST_LIST = 100_000  # Linux takes 128 KB in one variable.
+
+# PyTorch's name for each of rmbus's own. `torchrun` reads its flags from those that start with PET_.
+TORCH_NAMES = {
+    "RANK": "RMBUS_RANK",
+    "WORLD_SIZE": "RMBUS_RANKS",
+    "LOCAL_RANK": "RMBUS_LOCAL_RANK",
+    "LOCAL_WORLD_SIZE": "RMBUS_LOCAL_RANKS",
+    "GROUP_RANK": "RMBUS_NODE_RANK",
+    "NODE_RANK": "RMBUS_NODE_RANK",
+    "MASTER_ADDR": "RMBUS_MAIN_ADDRESS",
+    "MASTER_PORT": "RMBUS_MAIN_PORT",
+    "PET_NNODES": "RMBUS_NODE_COUNT",
+    "PET_NODE_RANK": "RMBUS_NODE_RANK",
+    "PET_MASTER_ADDR": "RMBUS_MAIN_ADDRESS",
+    "PET_MASTER_PORT": "RMBUS_MAIN_PORT",
+}
+
+
+def without_torch_names(environment: dict[str, str]) -> dict[str, str]:
+    """A rank that submits work must not pass its own on, or the new work would try to join its group."""
+    if "RMBUS_MAIN_PORT" not in environment or environment.get("PET_MASTER_PORT") != environment["RMBUS_MAIN_PORT"]:
+        return environment
+    return {name: value for name, value in environment.items() if name not in TORCH_NAMES}
+
+
+def variables_of_room(cluster: Cluster, task: Task) -> dict[str, str]:
+    """Those of its ports, of the room that a script has on one node, and of a step's job."""
+    app, start, variables = task.app, task.start, {}
+    if ports := start.ports[: app.spec.ports]:
+        variables = {"RMBUS_PORT": str(ports[0]), "RMBUS_PORTS": ",".join(map(str, ports))}
+        variables["RMBUS_ADDRESS"] = address_of(cluster.nodes[start.node])
+    if (ranks := app.spec.work.ask.ranks) and app.kind == "array":
+        variables |= _variables_of_shares(cluster, [Share(start.node, ranks, start.size, None, ())])
+    if (step := app.spec.step) and app.spec.reservation:
+        job = cluster.apps.all[app.spec.reservation]
+        variables |= {"RMBUS_APP": job.id, "RMBUS_TASK": str(step.task), "RMBUS_TASKS": str(job.size)}
+        variables |= {"RMBUS_ATTEMPT": str(step.attempt), "RMBUS_STEP": str(step.number), "RMBUS_STEP_APP": app.id}
+    return variables
+
+
+def _variables_of_shares(cluster: Cluster, shares: Sequence[Share]) -> dict[str, str]:
+    # A node may have been removed since, and the gang is then about to be stopped.
+    addresses = [address_of(cluster.nodes[each.node]) if each.node in cluster.nodes else each.node for each in shares]
+    lists = {
+        "RMBUS_NODES": [each.node for each in shares],
+        "RMBUS_RANKS_ON_NODES": [str(each.ranks) for each in shares],
+        "RMBUS_PEERS": [each.node for each in shares for _ in range(each.ranks)],
+        "RMBUS_PEER_ADDRESSES": [name for name, each in zip(addresses, shares, strict=True) for _ in range(each.ranks)],
+    }
+    return {name: ",".join(values)[:_LONGEST_LIST] for name, values in lists.items()} | {
+        "RMBUS_RANKS": str(sum(each.ranks for each in shares)),
+        "RMBUS_NODE_COUNT": str(len(shares)),
+        "RMBUS_MAIN_ADDRESS": addresses[0],
+    }
+
+
+class GangVariables:
+    """Lives for one batch of orders, as what a gang's ranks have in common takes long to work out."""
+
+    def __init__(self, cluster: Cluster, app: App) -> None:
+        self._cluster, self._app = cluster, app
+        firsts = accumulate((each.ranks for each in app.shares), initial=0)
+        self._on_node = {each.node: (number, next(firsts), each) for number, each in enumerate(app.shares)}
+        job = cluster.apps.all[app.spec.reservation] if app.spec.step and app.spec.reservation else app
+        self._has_torch_names = bool(app.spec.work.ask.nodes or job.spec.work.ask.nodes)
+
+    @cached_property
+    def shared(self) -> dict[str, str]:
+        app = self._app
+        if not app.shares:  # An older master started it, in one step, so its latest attempts are those of its ranks.
+            nodes = {row.task: row.node for row in app.attempts.rows(app.attempts.total - app.size, app.size)}
+            return {"RMBUS_PEERS": ",".join(nodes.get(index, "") for index in range(app.size))[:_LONGEST_LIST]}
+        port = {"RMBUS_MAIN_PORT": str(app.main_port)} if app.main_port else {}
+        return _variables_of_shares(self._cluster, app.shares) | port
+
+    def own(self, task: Task) -> dict[str, str]:
+        if self._app.keeps_places:
+            return {}
+        variables = {"RMBUS_RANK": str(task.start.index)}
+        if found := self._on_node.get(task.start.node):
+            number, first, share = found
+            variables["RMBUS_NODE_RANK"] = str(number)
+            variables["RMBUS_LOCAL_RANK"] = str(task.start.index - first)
+            variables["RMBUS_LOCAL_RANKS"] = str(share.ranks)
+        if self._has_torch_names:
+            known = self.shared | variables
+            variables |= {name: known[own] for name, own in TORCH_NAMES.items() if own in known}
+        return variables
+
+    def gpus_of(self, task: Task) -> list[int]:
+        """PyTorch picks a GPU by its local rank, so then each rank sees those of all its peers on the node."""
+        devices = self._on_node[task.start.node][2].devices if self._has_torch_names else task.start.devices
+        return (devices or {}).get("gpu", [])
