@@ -52,8 +52,7 @@ class Arena:
                     report(f"{number:>3} {fault.__name__:<20} working after {seconds:4.1f} s")
                 loading.cancel()
                 await self.submitted.finish(submitting)
-                await self.read_stream()
-                await check_history(self.heads.values(), self.client, self.submitted.checker, self.checker.grants)
+                await check_history(self.heads.values(), self.client, self.submitted.checker, self.submitted.releases)
         finally:
             await self.submitted.close()
             for head in self.heads.values():

@@ -7,27 +7,42 @@ from contextlib import closing
 
 import pytest
 
+from rmbus.cluster.facts import Granted, Released
 from rmbus.head.historian import INDEX_FILE
 from rmbus.history.search import sum_usage
 from rmbus.history.tables import connect
+from rmbus.messages.apps import APPS_OWNER
 from rmbus.messages.history import QueryUsage, UsageReply
 from tests.chaos.load import insist
 
 _PATIENCE = 30
 
 
-async def check_history(heads, client, checker, grants):
-    """`checker` has seen every attempt end. `grants` are the ids of allocations that the state stream has shown."""
+class Releases:
+    """Orchestrators' allocations that have ended, by the journal. The state stream may skip a short one."""
+
+    def __init__(self):
+        self.ended = []
+        self._granted = set()
+
+    def see_fact(self, fact):
+        if isinstance(fact, Granted) and fact.work[0] != APPS_OWNER:
+            self._granted.add(fact.id)
+        elif isinstance(fact, Released) and fact.id in self._granted:
+            self.ended.append(fact.id)
+
+
+async def check_history(heads, client, checker, releases):
+    """Call this once nothing more will end, and the journal has been read."""
     attempts = list(checker.attempts.values())
     wanted = Counter((each.app, each.task, each.attempt, each.cause) for each in attempts)
+    wanted.update((allocation,) for allocation in releases.ended)
     query = QueryUsage(by=[], users=list({each.user for each in attempts}))
     for head in heads:
         path, deadline = head.state_dir / INDEX_FILE, time.monotonic() + _PATIENCE
-        while (found := _count(path, "id, task, attempt, cause", "task")) != wanted:
+        while (found := _attempts_in(path)) != wanted:
             assert time.monotonic() < deadline, f"{head.name} lacks {wanted - found}, and has {found - wanted} too"
             await asyncio.sleep(0.2)
-        for (allocation,), count in _count(path, "allocation", "allocation").items():
-            assert count == 1 and allocation in grants, f"{head.name} has {allocation} {count} times"
         with closing(connect(path)) as database:
             _check_usage(sum_usage(database, query), attempts)
     reply = await insist(lambda: client.request(query, UsageReply))
@@ -35,9 +50,10 @@ async def check_history(heads, client, checker, grants):
     _check_usage(reply.rows, attempts)
 
 
-def _count(path, columns, of):
+def _attempts_in(path):
     with closing(connect(path)) as database:
-        return Counter(database.execute(f"SELECT {columns} FROM records WHERE {of} IS NOT NULL"))
+        of_tasks = Counter(database.execute("SELECT id, task, attempt, cause FROM records WHERE task IS NOT NULL"))
+        return of_tasks + Counter(database.execute("SELECT allocation FROM records WHERE allocation IS NOT NULL"))
 
 
 def _check_usage(rows, attempts):

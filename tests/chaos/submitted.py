@@ -12,6 +12,7 @@ import psutil
 from rmbus.client import Client
 from rmbus.messages.apps import AppReply, AttemptsReply, Cancel, QueryApp, QueryAttempts, Submit, SubmitReply
 from rmbus.messages.replies import Reply
+from tests.chaos.history import Releases
 from tests.chaos.load import insist
 from tests.chaos.nodes import Marks, Node
 from tests.faults.attempts import AttemptChecker
@@ -28,7 +29,8 @@ class SubmittedWork:
         self.nodes = {name: Node(name, folder, urls) for name in (f"real{number}" for number in range(nodes))}
         self.marks = Marks(folder / "marks", self.nodes)
         self.checker = AttemptChecker(_PATIENCE)
-        self.journal = Journal(urls, self.checker.see_fact)
+        self.releases = Releases()
+        self.journal = Journal(urls, self._see_fact)
         self.acknowledged = []
         self._client = Client(urls)
         self._is_ending = False
@@ -74,6 +76,10 @@ class SubmittedWork:
             with suppress(psutil.Error):
                 process.kill()
         await self._client.close()
+
+    def _see_fact(self, fact):
+        self.checker.see_fact(fact)
+        self.releases.see_fact(fact)
 
     async def _keep_submitting(self, tenths, **fields):
         command = ["bash", str(_SCRIPT), str(self.marks.path), str(tenths)]
