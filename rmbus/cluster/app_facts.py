@@ -7,7 +7,7 @@ from rmbus.cluster.masters import MasterFact, MasterRestored
 from rmbus.cluster.resources import Resources
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import WorkStatus
-from rmbus.messages.orders import CHANNELS, OUTPUT_FILES, SESSIONS, SIGNALS
+from rmbus.messages.orders import CHANNELS, OUTPUT_FILES, SCRIPTS, SESSIONS, SIGNALS
 from rmbus.messages.signals import SignalName, SignalTarget
 
 SIGNALS_KEPT = 64
@@ -35,6 +35,9 @@ class Program(Stored, frozen=True):
     warning: WarningSpec | None = None
     stdin: bool = False
     pty: tuple[int, int] | None = None  # Rows and columns.
+    script: str | None = None  # If there is one, `command` is its name and its arguments.
+    items: tuple[str, ...] = ()  # One for each task.
+    output_mode: str | None = None
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -42,6 +45,7 @@ class Program(Stored, frozen=True):
         takes_input = self.stdin or self.pty
         needs = {
             OUTPUT_FILES: self.output or self.error,
+            SCRIPTS: self.script,
             SIGNALS: self.warning,
             CHANNELS: takes_input,
             SESSIONS: takes_input,
@@ -101,6 +105,9 @@ class AppSpec(Stored, frozen=True):
     limited_since: float = 0  # Tasks that started earlier are not held to `time_limit`.
     ports: int = 0  # For each task.
     step: StepSpec | None = None  # `reservation` then names its job.
+    indexes: str | None = None  # Of an array whose tasks don't simply count from 0.
+    first_number: int | None = None  # Of an array whose tasks have numbers of their own.
+    notes: dict[str, str] | None = None
 
 
 class Turn(Stored, frozen=True):
@@ -200,6 +207,7 @@ class AppProgressed(Stored, frozen=True, tag="app_progress"):
     failed_attempts: int = 0
     streaks: dict[str, Streak] = {}
     cpu_seconds: float = 0
+    cancelled: dict[int, int] = {}
 
 
 class TaskStarted(Stored, frozen=True, tag="task"):
@@ -262,6 +270,27 @@ class GangRequeued(Stored, frozen=True, tag="gang_requeued"):
     turn: Turn
 
 
+class TasksCancelled(Stored, frozen=True, tag="tasks_cancelled"):
+    """Each of them waits or runs. The rest of their array goes on."""
+
+    id: str
+    tasks: list[int]
+
+
+class TasksRerun(Stored, frozen=True, tag="tasks_rerun"):
+    """Tasks that had ended wait again. `rows` are the numbers of the attempts that had ended them."""
+
+    id: str
+    turns: dict[int, Turn]
+    rows: list[int]
+
+
+class AppReopened(Stored, frozen=True, tag="app_reopened"):
+    """It had ended, and goes on from where it was."""
+
+    id: str
+
+
 class NodesAvoided(Stored, frozen=True, tag="nodes_avoided"):
     """The nodes that a job has stopped using, and until when."""
 
@@ -279,6 +308,7 @@ class AppDecided(Stored, frozen=True, tag="app_decided"):
 class AppEnded(Stored, frozen=True, tag="app_ended"):
     id: str
     time: float
+    can_reopen: bool = False  # Its environment, script and waiting tasks are kept.
 
 
 AppFact = (
@@ -297,6 +327,9 @@ AppFact = (
     | RanksPlaced
     | StepsCounted
     | GangRequeued
+    | TasksCancelled
+    | TasksRerun
+    | AppReopened
     | NodesAvoided
     | AppDecided
     | AppEnded

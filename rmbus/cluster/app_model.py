@@ -13,6 +13,7 @@ from rmbus.cluster.masters import MasterState
 from rmbus.cluster.streaks import Streaks
 from rmbus.messages.apps import APPS_OWNER
 from rmbus.messages.fields import WorkStatus
+from rmbus.messages.indexes import Indexes
 
 RESULTS_KEPT = 1000  # In full: one app's latest attempts, and as many again of its first failed tasks.
 FIRST_TURN = Turn()
@@ -72,6 +73,9 @@ class App:
     memory_mb_seconds: float = 0  # Like the next, of the allocations that it has released.
     millicpu_seconds: float = 0
     signals: tuple[facts.Signalled, ...] = ()  # The latest.
+    listed: Indexes | None = None  # Its spec's `indexes`.
+    cancelled: dict[int, int] = field(default_factory=dict)  # Single tasks, each with how many attempts it has had.
+    can_reopen: bool = False
 
     @property
     def kind(self) -> AppKind:
@@ -88,6 +92,8 @@ class App:
     def state_of_task(self, index: int) -> TaskState:
         if task := self.running.get(index):
             return task.state
+        if index in self.cancelled:
+            return "dropped"
         if index in self.turns or index >= self.next_index:
             return "waiting"
         # An application master launches its containers in any order, so one below the cursor may not have run.
@@ -111,6 +117,36 @@ class App:
     @property
     def size(self) -> int:
         return self.spec.work.ask.processes
+
+    @property
+    def number(self) -> int:
+        return int(self.id.rpartition("_")[2])
+
+    @property
+    def indexes(self) -> Indexes:
+        return self.listed or Indexes([range(self.size)])
+
+    @property
+    def has_many(self) -> bool:
+        """Whether its tasks need telling apart. One that was given an index list may have just one."""
+        return self.size > 1 or self.listed is not None
+
+    @property
+    def next_task(self) -> int | None:
+        """The first that has never started."""
+        if self.listed is not None:
+            return self.listed.first_from(self.next_index)
+        return self.next_index if self.next_index < self.size else None
+
+    @property
+    def unfinished(self) -> int:
+        """How many of its tasks wait or run."""
+        gone = len(self.cancelled) - len(self.cancelled.keys() & self.running.keys()) if self.cancelled else 0
+        return self.size - self.succeeded - self.failed - gone
+
+    def number_of(self, index: int) -> int | None:
+        """The task's own number, if it has one."""
+        return self.spec.first_number and self.spec.first_number + self.indexes.position(index)
 
     @property
     def status(self) -> WorkStatus:
@@ -153,4 +189,5 @@ def progress_of(app: App) -> facts.AppProgressed:
         failed_attempts=app.streaks.failures,
         streaks=dict(app.streaks.by_node),
         cpu_seconds=app.cpu_seconds,
+        cancelled=dict(app.cancelled),
     )

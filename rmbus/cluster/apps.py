@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from rmbus.cluster import app_facts as facts
 from rmbus.cluster.app_facts import AppFact, TaskResult
 from rmbus.cluster.app_model import FIRST_TURN, NO_ATTEMPTS, NO_STREAKS, RESULTS_KEPT, App, Task, progress_of, task_id
+from rmbus.cluster.arrays import TaskNumbers, cancel_tasks, rerun_tasks, skip_cancelled
 from rmbus.cluster.attempts import AttemptLog, Row
 from rmbus.cluster.environments import Environments
 from rmbus.cluster.facts import WorkSpec
@@ -18,6 +19,7 @@ from rmbus.cluster.masters import Assigned, MasterRestored, MasterState
 from rmbus.cluster.recent import Recent
 from rmbus.cluster.streaks import Streaks
 from rmbus.config.rules import parse_rules
+from rmbus.messages.indexes import Indexes
 
 __all__ = ["RESULTS_KEPT", "App", "Apps", "Task", "progress_of", "task_id"]
 
@@ -34,6 +36,9 @@ _MOVE_OF = {
     facts.GangRequeued: "requeue_gang",
     facts.AppDecided: "decide",
     facts.AppEnded: "end",
+    facts.AppReopened: "reopen",
+    facts.TasksCancelled: "choose_tasks",
+    facts.TasksRerun: "choose_tasks",
 }
 
 
@@ -44,7 +49,8 @@ class Apps:
         self.rules = parse_rules("")
         self.all: dict[str, App] = {}  # Oldest first.
         self.live_by_user: dict[str, dict[str, App]] = {}
-        self.footprints: dict[str, Footprint] = {}  # Of the same users.
+        self.footprints: dict[str, Footprint] = {}  # Of those users, and any whose ended jobs keep an environment.
+        self.numbers = TaskNumbers()
         self.with_masters: dict[App, None] = {}  # The live ones.
         self.avoiding: dict[App, None] = {}  # Those that stay off some node.
         self.tasks: dict[str, Task] = {}
@@ -72,6 +78,8 @@ class Apps:
                 fact.id in self.all
             ):
                 check_app_move(fact.id, self.all[fact.id].state, _MOVE_OF[type(fact)])
+            case facts.AppReopened() | facts.TasksCancelled() | facts.TasksRerun():
+                check_app_move(fact.id, self.all[fact.id].state, _MOVE_OF[type(fact)])
 
     def apply(self, fact: AppFact) -> None:
         match fact:
@@ -97,6 +105,12 @@ class Apps:
                 app = self.all[fact.id]
                 app.steps = app.steps or {}
                 app.steps[fact.index] = fact.count
+            case facts.TasksCancelled():
+                cancel_tasks(self.all[fact.id], fact)
+            case facts.TasksRerun():
+                rerun_tasks(self.all[fact.id], fact)
+            case facts.AppReopened():
+                self._reopen(self.all[fact.id])
             case facts.NodesAvoided():
                 self._avoid(self.all[fact.id], fact.until)
             case facts.AppDescribed():
@@ -143,12 +157,14 @@ class Apps:
         if fact.id in self.ended.entries:
             # An id was used again. The release that wrote this had forgotten its first app sooner than this one does.
             self.ended.discard(fact.id)
-            del self.all[fact.id]
+            self._forget(self.all[fact.id])
         footprint = self.footprints.setdefault(fact.spec.work.user, Footprint())
         footprint.add(fact.spec)
         if fact.id in self.all:
             footprint.remove(self.all[fact.id].spec)
-        app = self.all.setdefault(fact.id, App(fact.id, fact.spec))
+        else:
+            self._add(App(fact.id, fact.spec, listed=Indexes.parse(fact.spec.indexes) if fact.spec.indexes else None))
+        app = self.all[fact.id]
         app.spec = replace(fact.spec, work=_one_copy_of(fact.spec.work))
         if app.spec.master and app.master is None:
             app.master = MasterState(app.spec.master.keep_allocations)
@@ -159,11 +175,34 @@ class Apps:
         if step := app.spec.step:
             self.steps_of.setdefault(step.host, {})[app] = None
 
+    def _add(self, app: App) -> None:
+        self.all[app.id] = app
+        self.numbers.add(app)
+
+    def _reopen(self, app: App) -> None:
+        self.ended.discard(app.id)
+        app.ended, app.verdict, app.can_reopen, app.master = None, None, False, None
+        footprint = self.footprints.setdefault(app.spec.work.user, Footprint())
+        footprint.add(app.spec)
+        footprint.environments.release(app.spec.program)  # It had gone on using this one.
+        self._describe(facts.AppDescribed(app.id, app.spec))
+
+    def _forget(self, app: App) -> None:
+        del self.all[app.id]
+        self.numbers.remove(app)
+        if app.spec.program.shared is not None:
+            self.footprints[app.spec.work.user].environments.release(app.spec.program)
+            self._drop_footprint_if_empty(app.spec.work.user)
+
+    def _drop_footprint_if_empty(self, user: str) -> None:
+        if user not in self.live_by_user and not self.footprints[user].environments.shared:
+            del self.footprints[user]
+
     def _progress(self, fact: facts.AppProgressed) -> None:
         app = self.all[fact.id]
         app.started, app.next_index, app.peak_memory_mb = fact.started, fact.next_index, fact.peak_memory_mb
         app.memory_mb_seconds, app.millicpu_seconds = fact.memory_mb_seconds, fact.millicpu_seconds
-        app.cpu_seconds = fact.cpu_seconds
+        app.cpu_seconds, app.cancelled = fact.cpu_seconds, dict(fact.cancelled)
         app.succeeded, app.failed, app.turns = fact.succeeded, fact.failed, dict(fact.turns)
         app.results, app.failures = fact.results[-RESULTS_KEPT:], list(fact.failures)
         app.first_turn, app.streaks = fact.first_turn or FIRST_TURN, Streaks(fact.failed_attempts)
@@ -202,6 +241,7 @@ class Apps:
             self.ports.setdefault(fact.node, set()).update(fact.ports)
         app.next_index = max(app.next_index, fact.index + 1)
         app.started = app.started or fact.time
+        skip_cancelled(app)
 
     def _end_task(self, fact: facts.TaskEnded) -> None:
         task = self.tasks.pop(fact.task)
@@ -227,6 +267,8 @@ class Apps:
             each.cpu_seconds += fact.result.cpu_seconds or 0
         app.succeeded += fact.fate == "succeeded"
         app.failed += fact.fate == "failed"
+        if fact.fate == "succeeded":  # It may have finished before it heard that it was cancelled.
+            app.cancelled.pop(start.index, None)
         if fact.fate == "failed" and len(app.failures) < RESULTS_KEPT:
             app.failures.append(fact.result)
         if fact.next_turn:
@@ -234,18 +276,21 @@ class Apps:
 
     def _end(self, fact: facts.AppEnded) -> None:
         app = self.all[fact.id]
-        app.ended, app.turns, app.streaks = fact.time, {}, Streaks()
+        app.ended, app.can_reopen, app.streaks = fact.time, fact.can_reopen, Streaks()
         app.signals = ()
         self._avoid(app, {})
         if app.master:
             del self.with_masters[app]
             app.master.last_reply, app.master.groups, app.master.completed, app.master.blacklist = b"", {}, [], []
         user = app.spec.work.user
+        if app.can_reopen:
+            self.footprints[user].environments.use(app.spec.program)
         self.footprints[user].remove(app.spec)
-        app.spec = replace(app.spec, program=replace(app.spec.program, environment={}, shared=None, unset=()))
+        if not app.can_reopen:
+            program = replace(app.spec.program, environment={}, shared=None, unset=(), script=None)
+            app.spec, app.turns = replace(app.spec, program=program), {}
         _unlist(self.live_by_user, user, app.id)
-        if user not in self.live_by_user:
-            del self.footprints[user]
+        self._drop_footprint_if_empty(user)
         if host := self.all.get(app.spec.reservation or ""):
             host.guests.pop(app, None)
         if step := app.spec.step:
@@ -253,9 +298,10 @@ class Apps:
         # Only a script has nodes that its attempts don't name.
         listed = app.shares[:NODES_LISTED] if app.keeps_places else ()
         app.shares, app.main_port = [replace(each, devices=None, allocations=()) for each in listed] or (), 0
-        sizes = 1, len(app.results) + len(app.failures), bytes_of(app.spec) + app.attempts.size + 300 * len(app.shares)
+        tasks = len(app.results) + len(app.failures) + len(app.turns) + len(app.cancelled)
+        sizes = 1, tasks, bytes_of(app.spec) + app.attempts.size + 300 * len(app.shares)
         for forgotten in self.ended.add(app.id, app, user, *sizes):
-            del self.all[forgotten]
+            self._forget(self.all[forgotten])
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,7 @@
 """Every attempt of one app's tasks: where it ran, and how it ended."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from rmbus.cluster.app_facts import Fate, PackedAttempts
@@ -9,6 +9,7 @@ from rmbus.cluster.app_facts import Fate, PackedAttempts
 # A row starts with a mark and its task's number, so that `bytearray.rfind` can look a task up.
 _ROW = struct.Struct("<HIIIIIh")
 _ROW_START = struct.Struct("<HI")
+_FATE_AT = 18  # Its offset in a row.
 _MARK = 0xFEFF
 _NO_CODE = -1
 
@@ -73,6 +74,16 @@ class AttemptLog:
 
     def latest(self, task: int, attempt: int | None = None) -> Row | None:
         return next((row for _, row in self.of_task(task) if attempt in (None, row.attempt)), None)
+
+    def with_fate(self, fate: Fate, tasks: Container[int] | None = None) -> Iterator[tuple[int, Row]]:
+        """Such rows with their numbers, oldest first. The others are passed over at the speed of `bytes.find`."""
+        if (word := self._number_of.get(fate)) is None:
+            return
+        lowest_bytes, at = self._rows[_FATE_AT :: _ROW.size], -1
+        while (at := lowest_bytes.find(word & 0xFF, at + 1)) >= 0:
+            fields = _ROW.unpack_from(self._rows, at * _ROW.size)
+            if fields[5] == word and (tasks is None or fields[1] in tasks):
+                yield self.first + at, self._row(*fields)
 
     def unended(self) -> Iterator[tuple[int, Row]]:
         """The rows of the attempts that still run, with their numbers."""

@@ -23,7 +23,7 @@ def is_worth_sharing(program: Program) -> bool:
 
 @dataclass(slots=True)
 class Environments:
-    """A shared environment goes when the last live app that uses it ends."""
+    """A shared environment goes when the last app that uses it has ended, and can't be rerun."""
 
     shared: dict[int, dict[str, str]] = field(default_factory=dict)  # By number, oldest first.
     size: int = 0  # In bytes.

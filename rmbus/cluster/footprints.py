@@ -16,14 +16,15 @@ _BYTES_A_STRING = 64  # What Python adds to each.
 def bytes_of_program(program: Program | None) -> int:
     if program is None:
         return 0
-    strings = len(program.command) + 2 * len(program.environment) + len(program.unset)
+    strings = len(program.command) + 2 * len(program.environment) + len(program.unset) + len(program.items)
     return len(encode(program)) + _BYTES_A_STRING * strings
 
 
 def bytes_of(spec: AppSpec) -> int:
     places = spec.work.ask.constraints or Constraints()
     strings = len(places.racks) + len(places.nodes) + len(places.blacklist)
-    return bytes_of_program(spec.program) + len(encode(places)) + _BYTES_A_STRING * strings
+    strings += 2 * (spec.indexes or "").count(",") + 2 * len(spec.notes or ())
+    return bytes_of_program(spec.program) + len(encode((places, spec.indexes, spec.notes))) + _BYTES_A_STRING * strings
 
 
 @dataclass(slots=True)

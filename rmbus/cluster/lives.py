@@ -9,12 +9,19 @@ AppState = Literal["active", "stopping", "ended"]
 TaskState = Literal["waiting", "running", "stopping", "succeeded", "failed", "dropped"]
 
 APP_MOVES: dict[AppState, dict[str, AppState]] = {
-    "active": {"describe": "active", "start_task": "active", "requeue_gang": "active", "decide": "stopping"},
+    "active": {
+        "describe": "active",
+        "choose_tasks": "active",
+        "start_task": "active",
+        "requeue_gang": "active",
+        "decide": "stopping",
+    },
     "stopping": {"describe": "stopping", "end": "ended"},  # Its outcome is settled, and it waits for its tasks to end.
-    "ended": {},
+    "ended": {"reopen": "active"},
 }
 
 # A task ends by the move that is named for its fate. When a gang is requeued, all of its tasks are `waiting` again.
+# So are those that a user has rerun.
 _ENDINGS: dict[str, TaskState] = {
     "succeeded": "succeeded",
     "failed": "failed",

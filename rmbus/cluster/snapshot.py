@@ -42,7 +42,9 @@ class Snapshot:
             (Task, _task, list(apps.tasks.values())),
             (App, _app_history, all_apps),
         ]
-        self._last: list[Fact] = [app_facts.AppEnded(app.id, app.ended or 0) for app in apps.ended.entries.values()]
+        self._last: list[Fact] = [
+            app_facts.AppEnded(app.id, app.ended or 0, app.can_reopen) for app in apps.ended.entries.values()
+        ]
         self._last += [*cluster.usages.as_facts(), *cluster.firm.values(), *cluster.bookings.values()]
         self._last += cluster.ledger.as_facts()
         self._preserved: dict[tuple[_Describe, object], list[Fact]] = {}

@@ -7,6 +7,7 @@ from rmbus.manager.masters.tokens import token_for
 from rmbus.manager.rank_variables import GangVariables, variables_of_room
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.orders import OWN_PROCESS, Launch, Order, TaskOrder
+from rmbus.messages.scripts import with_item
 from rmbus.messages.sessions import TerminalSize
 
 _USUAL_UMASK = 0o022
@@ -26,12 +27,12 @@ class Launches:
         is_old = OWN_PROCESS not in runner.features
         gang = self._gang_of(app) if app.kind == "gang" else None
         shared = gang.shared if gang else {}
-        name = task.id if start.program else app.id
+        name = task.id if start.program or app.spec.program.items else app.id
         if name not in order.launches:
             launch = order.launches[name] = _launch_of(task, self._recorder.cluster.apps, is_old=is_old)
             launch.variables = {} if is_old else shared
             texts = *launch.command, *launch.environment, *launch.environment.values(), *launch.variables.values()
-            self.size += sum(map(len, texts))
+            self.size += sum(map(len, texts)) + len(launch.script or "")
         entry.gpus = gang.gpus_of(task) if gang else (start.devices or {}).get("gpu", [])
         entry.output, entry.error, entry.emptied = files_of(app, start.index, start.turn.attempt, start.node)
         entry.variables = self._variables_of(task) | (gang.own(task) if gang else {}) | (shared if is_old else {})
@@ -50,6 +51,10 @@ class Launches:
             "RMBUS_NODE": start.node,
         }
         variables |= variables_of_room(self._recorder.cluster, task)
+        if app.spec.program.items:
+            variables["RMBUS_ITEM"] = app.spec.program.items[start.index]
+        if number := app.number_of(start.index):
+            variables["RMBUS_TASK_NUMBER"] = str(number)
         if app.master and start.index == 0:
             variables["RMBUS_MASTER_TOKEN"] = token_for(self._recorder.cluster, app.id, start.turn.attempt, self._now)
             variables["RMBUS_HTTP"] = ",".join(self._recorder.readings.head_urls)
@@ -63,7 +68,7 @@ class Launches:
 
 def _launch_of(task: Task, apps: Apps, *, is_old: bool) -> Launch:
     spec, program = task.app.spec, task.start.program or task.app.spec.program
-    command = program.command
+    command = with_item(program.command, program.items[task.start.index]) if program.items else program.command
     if is_old and program.umask not in (None, _USUAL_UMASK):
         # The first release's supervisor ignores `umask`, and would let others read files that are meant to be private.
         command = ["/bin/sh", "-c", f'umask {program.umask:03o} && exec "$@"', "rmbus", *command]
@@ -77,4 +82,5 @@ def _launch_of(task: Task, apps: Apps, *, is_old: bool) -> Launch:
         umask=program.umask,
         limits=program.limits,
         attended=program.attended,
+        script=program.script,
     )

@@ -20,6 +20,7 @@ from rmbus.messages.events import Reason
 from rmbus.messages.orders import LogOrder
 
 _INTERNAL_ERROR = Reason("internal_error", "rmbus failed while it handled this work. The master's log has the details.")
+_ARRIVALS = app_facts.AppDescribed, app_facts.AppReopened
 _OF_ALLOCATIONS = facts.Granted, facts.Evicted, facts.Released, facts.Resized, masters.GrowthAsked
 
 
@@ -72,7 +73,7 @@ class Recorder:
             self.snapshot.preserve(fact)
         self.cluster.apply(fact)
         self.facts.append(fact)
-        if app := app or (self.cluster.apps.all[fact.id] if isinstance(fact, app_facts.AppDescribed) else None):
+        if app := app or (self.cluster.apps.all[fact.id] if isinstance(fact, _ARRIVALS) else None):
             self.touch_app(app)
             self.feed.note_app(app.id)
             if not isinstance(fact, _OF_ALLOCATIONS):
@@ -162,6 +163,8 @@ class Recorder:
                 self._touch_steps_around(task)
                 return task.app
             case app_facts.AppDecided() | app_facts.GangRequeued() | app_facts.NodesAvoided():
+                return cluster.apps.all[fact.id]
+            case app_facts.TasksCancelled() | app_facts.TasksRerun():
                 return cluster.apps.all[fact.id]
             case facts.NodeDescribed() if fact.node not in cluster.nodes:
                 for each in cluster.apps.with_masters:  # It may be a host that one wants, or in a rack that one names.

@@ -15,10 +15,12 @@ from rmbus.messages.fields import (
     Name,
     NodeRanges,
     Seconds,
+    Text,
     WorkKind,
     WorkStatus,
     check_amounts,
 )
+from rmbus.messages.indexes import Indexes, IndexList
 from rmbus.messages.patterns import check_pattern
 from rmbus.messages.ranks import (
     Endpoint,
@@ -33,6 +35,7 @@ from rmbus.messages.ranks import (
 from rmbus.messages.replies import Reply
 from rmbus.messages.reports import MAX_GANG, MAX_PROCESSES
 from rmbus.messages.requests import MAX_PAGE, Request
+from rmbus.messages.scripts import MAX_ITEM_LENGTH, MAX_ITEMS, check_command_with_items, check_items, check_script
 from rmbus.messages.sessions import TerminalSize
 from rmbus.messages.signals import SignalName, SignalTarget, WarningSignal
 
@@ -41,7 +44,11 @@ MAX_LAUNCH_BYTES = 256 * 1024
 MAX_LIFETIME = 1e9
 
 AppId = Annotated[Name, Meta(description="An application's id, or only its last number.")]
+TaskId = Annotated[Name, Meta(description="An application's id. ID.3, or a task's own number, names one task.")]
 Argument = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
+Item = Annotated[str, Meta(pattern=r"^[^\x00]*$", max_length=MAX_ITEM_LENGTH)]
+Notes = Annotated[dict[Name, Text], Meta(max_length=16, description="Only recorded, such as an account. Public.")]
+OutputMode = Literal["append", "truncate"]
 Environment = dict[Annotated[str, Meta(pattern=r"^[^\x00=]+$")], Argument]
 Wait = Annotated[float, Meta(ge=0, le=60)]
 Lifetime = Annotated[float, Meta(gt=0, le=MAX_LIFETIME)]
@@ -59,7 +66,7 @@ FilePattern = Annotated[
         min_length=1,
         max_length=1024,
         pattern=r"^[^\x00]*$",
-        description="A file, from `folder` if it is relative. It may have {id}, {task}, {attempt}, {name} and {node}.",
+        description="A file, from `folder` if it is relative. It may have placeholders, such as {id} and {task:04}.",
     ),
 ]
 
@@ -139,13 +146,24 @@ class Submit(AppChange, tag="submit"):
     resources_per_node: Annotated[bool, Meta(description="`resources` are for all the `ranks` of a node.")] = False
     ports: PortCount = 0
     step: StepOptions | None = None
+    script: Annotated[Argument | None, Meta(description="Its text. `command` is then its name and arguments.")] = None
+    indexes: Annotated[IndexList | None, Meta(description="The tasks of an array, in place of `tasks`.")] = None
+    items: Annotated[list[Item], Meta(max_length=MAX_ITEMS, description="A task for each, as its argument.")] = []
+    numbered: Annotated[bool, Meta(description="Give each task a number of its own, from the cluster's ids.")] = False
+    output_mode: Annotated[OutputMode | None, Meta(description="What each attempt does to a file that exists.")] = None
+    notes: Notes = {}
 
     def __post_init__(self) -> None:
+        self._count_tasks()
         check_amounts(self.resources, "resources")
         check_pattern(self.output, "output")
         check_pattern(self.error, "error")
         if self.kind != "reservation" and not (self.master and self.master.unmanaged):
             check_program(self.command, self.environment, self.folder)
+        if self.script is not None:
+            check_script(self.script, self.command[0] if self.command else "")
+        if self.output_mode and not (self.output or self.error):
+            raise ValueError("`output_mode` has no meaning without a file for output or errors")
         if (self.is_gang or self.kind != "job") and self.tasks > MAX_GANG:
             raise ValueError(f"a gang, a service or a reservation has at most {MAX_GANG} tasks, not {self.tasks}")
         if self.master and (self.kind != "job" or self.tasks > 1):
@@ -190,13 +208,28 @@ class Submit(AppChange, tag="submit"):
         self._refuse_idle_fields("work that takes input", ("retries", "preemptable"))
         self._refuse_idle_fields("a terminal", ("stdin", "output", "error", "attended") if self.pty else ())
 
+    def _count_tasks(self) -> None:
+        """`indexes` and `items` each say how many there are."""
+        self._refuse_idle_fields("a job with a task for each item", ("indexes",) if self.items else ())
+        if self.items:
+            check_items(self.items)
+            check_command_with_items(self.command, self.items, MAX_LAUNCH_BYTES)
+        if count := len(Indexes.parse(self.indexes) if self.indexes else self.items):
+            if count > MAX_PROCESSES:
+                raise ValueError(f"`indexes` names {count} tasks, and the most is {MAX_PROCESSES}")
+            if self.tasks not in (1, count):
+                raise ValueError(f"`tasks` is {self.tasks}, but {count} are listed; leave it out")
+            self.tasks = count
+        if self.kind != "job" or self.is_gang or self.master or self.step:
+            self._refuse_idle_fields("anything but an array", ("indexes", "items", "numbered"))
+
     def _refuse_idle_fields(self, what: str, names: tuple[str, ...]) -> None:
         for name in names:
             if getattr(self, name):
                 raise ValueError(f"`{name.removesuffix('_name')}` has no meaning for {what}")
 
 
-_OF_A_PROGRAM = ("command", "folder", "environment", "umask", "limits", "output", "error", "attended")
+_OF_A_PROGRAM = ("command", "script", "folder", "environment", "umask", "limits", "output", "error", "attended")
 _NOT_FOR: dict[WorkKind, tuple[str, ...]] = {
     "job": ("start",),
     "service": ("parallel", "retries", "time_limit", "gang", "start", "node_count", "ranks"),
@@ -209,9 +242,22 @@ _NOT_FOR_STEP = (*_OF_OWN_ROOM, "reservation", "parallel", "retries", "gang")
 
 
 class Cancel(AppChange, tag="cancel"):
-    """Stop work, or release a reservation."""
+    """Stop work or some tasks of an array, or release a reservation."""
 
-    id: AppId
+    id: TaskId
+    tasks: IndexList | None = None
+
+
+class Rerun(AppChange, tag="rerun"):
+    """Run a job's failed tasks again, or those in `tasks`, and revive the jobs that their failure cancelled."""
+
+    id: TaskId
+    tasks: IndexList | None = None
+    resources: Annotated[Amounts, Meta(description="For each task from now on. The others stay as they are.")] = {}
+    time_limit: Lifetime | None = None
+
+    def __post_init__(self) -> None:
+        check_amounts(self.resources, "resources")
 
 
 class Move(AppChange, tag="move"):
@@ -252,7 +298,7 @@ class Amend(AppChange, tag="amend"):
 class QueryApp(AppRequest, tag="query_app"):
     """With `wait`, the reply comes when the app's `version` differs from this one, or after that many seconds."""
 
-    id: AppId
+    id: TaskId
     tasks: Annotated[bool, Meta(description="List its running, failed and latest tasks.")] = True
     wait: Wait = 0
     version: str = ""
@@ -324,6 +370,18 @@ class TaskCounts(Body):
     running: int
     succeeded: int
     failed: int
+    cancelled: Annotated[int, Meta(description="Tasks that were cancelled by themselves.")] = 0
+
+
+class FailureGroup(Body):
+    """The tasks that failed in one way, as an index list. `task` and `attempt` are those of the first."""
+
+    cause: str
+    count: int
+    tasks: str
+    task: int
+    attempt: int
+    exit_code: int | None = None
 
 
 class AvoidedNode(Body):
@@ -369,11 +427,28 @@ class AppInfo(Body):
     ranks: Annotated[list[NodeRanks], Meta(description="Where a gang's are, for its first 100 nodes.")] = []
     endpoints: Annotated[list[Endpoint], Meta(description="The ports of its first 100 running tasks.")] = []
     step: StepInfo | None = None
+    notes: dict[str, str] = {}
+    indexes: Annotated[str | None, Meta(description="An array's tasks. Brief replies leave long lists out.")] = None
+    waiting_tasks: str | None = None
+    cancelled_tasks: str | None = None
+    failures: list[FailureGroup] = []
+    first_number: Annotated[int | None, Meta(description="Its first task's own number. The others follow.")] = None
+    task: Annotated[int | None, Meta(description="One task was asked for, and the status is that task's.")] = None
+    task_number: int | None = None
+    item: Annotated[str | None, Meta(description="That task's item. It is as private as the command.")] = None
 
 
 class SubmitReply(Reply, tag="submit_reply"):
     id: str
     warnings: list[str]
+
+
+class RerunReply(Reply, tag="rerun_reply"):
+    """So many `tasks` of `id` will run. The jobs in `revived` wait for it again."""
+
+    id: str
+    tasks: int
+    revived: list[str] = []
 
 
 class NewAppReply(Reply, tag="new_app_reply"):
@@ -400,6 +475,7 @@ class Attempt(Body, gc=False):
     node: str
     cause: str | None = None
     exit_code: int | None = None
+    status: Annotated[str | None, Meta(description="succeeded, failed, cancelled or requeued.")] = None
 
 
 class AttemptsReply(Reply, tag="attempts_reply"):

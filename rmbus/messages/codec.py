@@ -59,6 +59,7 @@ AnyReply = (
     | apps.ChannelReply
     | apps.RulesReply
     | apps.NewAppReply
+    | apps.RerunReply
     | history.HistoryReply
     | history.UsageReply
     | masters.RegisterReply

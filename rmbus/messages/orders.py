@@ -17,7 +17,8 @@ OUTPUT_FILES = "output_files"  # It applies `output` and `error`.
 CHANNELS = "channels"  # It sends output through a relay, and applies `attended`.
 SIGNALS = "signals"  # It applies `signals`, `warning` and a changed `time_limit`.
 SESSIONS = "sessions"  # It applies `stdin` and `pty`, and takes interactive channels.
-FEATURES = (OWN_PROCESS, OUTPUT_FILES, CHANNELS, SIGNALS, SESSIONS)
+SCRIPTS = "scripts"  # It applies `script`.
+FEATURES = (OWN_PROCESS, OUTPUT_FILES, CHANNELS, SIGNALS, SESSIONS, SCRIPTS)
 
 EndCause = Literal["exited", "stopped", "memory", "time_limit", "unstartable"]
 
@@ -35,6 +36,7 @@ class Launch(Body):
     limits: dict[str, int] = {}
     attended: bool = False
     variables: dict[str, str] = {}  # What rmbus sets for all of them. Only a node with OWN_PROCESS applies it.
+    script: str | None = None  # If there is one, `command` is its name and its arguments.
 
 
 class TaskOrder(Body):

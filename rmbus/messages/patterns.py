@@ -2,8 +2,8 @@
 
 import re
 
-PLACEHOLDERS = ("id", "task", "attempt", "name", "node")
-_NUMBERS = ("id", "task", "attempt")
+PLACEHOLDERS = ("id", "task", "attempt", "name", "node", "user", "number")
+_NUMBERS = ("id", "task", "attempt", "number")
 _BRACES = re.compile(r"{{|}}|{(?P<name>[^{}:]*)(?::0(?P<width>[1-9]))?}|[{}]")
 
 
@@ -23,10 +23,11 @@ def placeholders_in(pattern: str) -> set[str]:
     return {match["name"] for match in _BRACES.finditer(pattern) if match["name"]}
 
 
-def fill_pattern(pattern: str, *, app_id: str, task: int, attempt: int, name: str, node: str) -> str:
-    """`{id}` is the id's last number. A name never adds a folder to the path."""
-    number = int(app_id.rpartition("_")[2])
-    return pattern.format(id=number, task=task, attempt=attempt, name=_file_name(name), node=_file_name(node))
+def fill_pattern(pattern: str, **values: int | str) -> str:
+    """A name never adds a folder to the path."""
+    return pattern.format_map(
+        {key: _file_name(each) if isinstance(each, str) else each for key, each in values.items()}
+    )
 
 
 def _file_name(text: str) -> str:

@@ -94,4 +94,4 @@ def test_a_bad_pattern_is_refused(pattern):
 
 
 def test_a_name_cannot_lead_out_of_its_folder():
-    assert fill_pattern("{name}/{{{node}}}", app_id="a_1_0007", task=0, attempt=1, name="..", node="n") == "_/{n}"
+    assert fill_pattern("{name}/{{{node}}}", name="..", node="n") == "_/{n}"

@@ -23,6 +23,7 @@ def busy_day():
     farm.manager.recorder.record(RulesLoaded("lab Q=urgent"))
     farm.manager.recorder.keeps_history = True
     _orchestrate(farm)
+    _sweep(farm)
     _submit(farm)
     farm.manager.recorder.record(HistorySent(farm.term, 2))
     _negotiate(farm)
@@ -111,3 +112,11 @@ def _negotiate(farm):
     other = farm.submit(command=[], master={"unmanaged": True})
     farm.change("register", app=other)
     farm.change("finish", app=other, status="succeeded")
+
+
+def _sweep(farm):
+    sweep = farm.submit("gina", indexes="1-5:2", numbered=True, resources=SMALL, notes={"account": "lab"})
+    farm.change("cancel", "gina", id=sweep, tasks="3-5")
+    farm.finish_stopping()
+    farm.end(sweep, "1.1", 137, "memory")
+    farm.change("rerun", "gina", id=sweep, resources={"memory_mb": 2048})

@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from rmbus.agent.supervisor.marks import RLIMIT_TAG
 from rmbus.agent.supervisor.recipe import Recipe, Unstartable
+from rmbus.messages.scripts import interpreter_of
 
 DESCRIPTORS = {"stdin": 0, "stdout": 1, "stderr": 2}
 MESSAGE_BYTES = 1000
@@ -40,10 +41,11 @@ def become_task(recipe: Recipe, streams: dict[str, int], failures: int) -> NoRet
             os.umask(recipe.umask)
         recipe.environment["PWD"] = _enter_folder(recipe)
         _open_files(recipe)
+        command = _write_script(recipe, recipe.script) if recipe.script else recipe.command
         with _step("set its limits"):
             for kind, limit in recipe.limits.items():
                 resource.setrlimit(kind, limit)
-        _execute(recipe.command, recipe.environment)
+        _execute(command, recipe.environment)
     except Unstartable as error:
         code = error.exit_code
         os.write(failures, str(error).encode(errors="replace")[:MESSAGE_BYTES])
@@ -90,6 +92,16 @@ def _open_files(recipe: Recipe) -> None:
             file = os.open(path, flags, 0o666)
         os.dup2(file, DESCRIPTORS[stream])
         os.close(file)
+
+
+def _write_script(recipe: Recipe, script: str) -> list[str]:
+    """Returns the command that runs it. That names the interpreter, as temporary folders are often mounted noexec."""
+    name, *arguments = recipe.command
+    path = Path(recipe.script_folder, Path(name).name.strip(".")[-60:] or "script")
+    with _step("write its script"):
+        path.write_bytes(script.encode())
+        path.chmod(0o700)
+    return [*interpreter_of(script), str(path), *arguments]
 
 
 def _execute(command: list[str], environment: dict[str, str]) -> NoReturn:

@@ -47,6 +47,8 @@ class Recipe:
     files: dict[str, str]  # By stream. The other streams go to pipes.
     emptied: list[str]
     group: TaskGroup | None = None
+    script: str | None = None  # Its text. `command` is then its name and its arguments.
+    script_folder: str = ""
 
 
 def recipe_for(order: TaskOrder, launch: Launch, terms: Terms, mark: str, tag: int) -> Recipe:
@@ -72,6 +74,7 @@ def recipe_for(order: TaskOrder, launch: Launch, terms: Terms, mark: str, tag: i
         limits=_limits(launch, tag),
         files={stream: path for stream, path in files.items() if path},
         emptied=order.emptied,
+        script=launch.script,
     )
 
 

@@ -54,7 +54,8 @@ class RunningTasks:
 
     def start(self, order: TaskOrder, launch: Launch, terms: Terms) -> None:
         """Raises Unstartable. Most causes are found later, in the child, and come with the task's report."""
-        group = scratch = None
+        group = None
+        scratch: list[str] = []
         tag, step = marks.make_tag(self._node_code, next(self._serials)), "look up its account"
         try:
             recipe = recipe_for(order, launch, terms, f"{self._folder_code}:{order.id}", tag)
@@ -64,7 +65,12 @@ class RunningTasks:
                 group.limit(order.memory_mb, order.cpu)
             if not recipe.environment.get("TMPDIR"):
                 step = "make its temporary folder"
-                scratch = recipe.environment["TMPDIR"] = self._scratch.make(recipe.owner)
+                recipe.environment["TMPDIR"] = self._scratch.make(recipe.owner)
+                scratch.append(recipe.environment["TMPDIR"])
+            if recipe.script:  # Not in TMPDIR, which the task may empty, and which may be the submitter's.
+                step = "make a folder for its script"
+                recipe.script_folder = self._scratch.make(recipe.owner)
+                scratch.append(recipe.script_folder)
             step = "start a process"
             spawned = self._spawner.spawn(recipe)
         except (OSError, ValueError) as error:
@@ -142,13 +148,13 @@ class RunningTasks:
         self._release(task.group, task.scratch)
         self._on_end(report)
 
-    def _release(self, group: TaskGroup | None, scratch: str | None) -> None:
+    def _release(self, group: TaskGroup | None, scratch: list[str]) -> None:
         if group:
             group.kill()
             group.release_cores()
             self._spent_groups.append(group)
-        if scratch:
-            self._scratch.give_back(scratch)
+        for folder in scratch:
+            self._scratch.give_back(folder)
 
 
 def _exited_child() -> int | None:

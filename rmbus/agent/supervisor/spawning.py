@@ -70,7 +70,7 @@ class Spawner:
         if self._mount_changes.poll(0):
             self._mounts.seek(0)
             self._may_hang = bool(_MAY_HANG.search(self._mounts.read()))
-        return not (self._may_hang or recipe.owner or recipe.group or recipe.files)
+        return not (self._may_hang or recipe.owner or recipe.group or recipe.script or recipe.files)
 
 
 def _vfork(recipe: Recipe, streams: dict[str, int]) -> int | None:

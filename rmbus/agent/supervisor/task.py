@@ -32,7 +32,7 @@ _MB = 2**20
 
 class RunningTask:
     def __init__(
-        self, order: TaskOrder, launch: Launch, spawned: Spawned, tag: int, group: TaskGroup | None, scratch: str | None
+        self, order: TaskOrder, launch: Launch, spawned: Spawned, tag: int, group: TaskGroup | None, scratch: list[str]
     ) -> None:
         self.id = order.id
         self.pid = spawned.pid  # Of its command, which also leads its session and its process group.

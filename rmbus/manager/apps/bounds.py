@@ -1,6 +1,7 @@
 """The most that submitted work may make a head keep. Each check raises Refused."""
 
 from rmbus.cluster.app_facts import AppSpec
+from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import MAX_LIVE_WORK, Cluster
 from rmbus.cluster.footprints import Footprint, bytes_of
 from rmbus.messages.replies import Refused
@@ -8,6 +9,7 @@ from rmbus.messages.replies import Refused
 MAX_LIVE_APPS_OF_USER = 20_000
 MAX_BYTES_OF_USER = 256 * 2**20
 MAX_NAMES_OF_USER = 1_000_000
+MAX_KEPT_ENVIRONMENT_BYTES = 32 * 2**20
 
 
 def check_app(cluster: Cluster, spec: AppSpec) -> None:
@@ -32,3 +34,12 @@ def check_bytes(cluster: Cluster, user: str, more: int) -> None:
     if footprint.size + footprint.environments.size + more > MAX_BYTES_OF_USER:
         cause = f"the commands and environments of {user}'s live work would pass {MAX_BYTES_OF_USER // 2**20} MiB"
         raise Refused("too_large", f"{cause}; use an array, or a smaller environment")
+
+
+def is_kept_for_rerun(cluster: Cluster, app: App) -> bool:
+    """Whether an app that is about to end keeps what it needs to go on later."""
+    assert app.verdict
+    if app.verdict.status == "succeeded" or (app.started and app.kind not in ("array", "gang")):
+        return False
+    shared_bytes = cluster.apps.environments_of(app.spec.work.user).size
+    return app.spec.program.shared is None or shared_bytes <= MAX_KEPT_ENVIRONMENT_BYTES

@@ -2,14 +2,15 @@
 
 from msgspec.structs import replace
 
-from rmbus.cluster.app_facts import AppDescribed
+from rmbus.cluster.app_facts import AppDescribed, TasksCancelled
 from rmbus.cluster.apps import App
 from rmbus.manager.apps.endings import decide, stop_tasks
-from rmbus.manager.apps.lookup import require_live
+from rmbus.manager.apps.lookup import require_live, require_task
 from rmbus.manager.apps.submission import permitted_class, refuse_impossible, time_limit_in
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.apps import MAX_LIFETIME, Amend
 from rmbus.messages.events import Reason
+from rmbus.messages.indexes import MAX_CHOSEN, Indexes
 from rmbus.messages.replies import Refused
 from rmbus.scheduler import Scheduler
 
@@ -20,6 +21,27 @@ def cancel(recorder: Recorder, app: App, sender: str, now: float) -> str:
     verb = "released" if app.spec.work.kind == "reservation" else "cancelled"
     decide(recorder, app, "cancelled", Reason("cancelled", f"It was {verb} by {sender}."))
     return f"{verb} {app.id}"
+
+
+def cancel_tasks(recorder: Recorder, app: App, chosen: Indexes, now: float) -> str:
+    if app.kind != "array":
+        raise Refused("conflict", f"{app.id} is a {app.kind}, and only an array's tasks can be cancelled singly")
+    if len(chosen) == 1:
+        require_task(app, chosen.at(0))
+    indexes = app.indexes
+    unfinished = [
+        index
+        for index in (chosen if app.state == "active" else ())
+        if index in app.running or index in app.turns or (index >= app.next_index and index in indexes)
+    ]
+    tasks = [index for index in unfinished if index not in app.cancelled]
+    if len(app.cancelled) + len(tasks) > MAX_CHOSEN:
+        raise Refused("too_large", f"at most {MAX_CHOSEN} tasks of an array can be cancelled singly; cancel all of it")
+    if not tasks:
+        return f"none of those tasks of {app.id} waits or runs"
+    recorder.record(TasksCancelled(app.id, tasks))
+    stop_tasks(recorder, (app.running[index] for index in tasks if index in app.running), "cancelled", now)
+    return f"cancelled {app.id}.{tasks[0]}" if len(tasks) == 1 else f"cancelled {len(tasks)} tasks of {app.id}"
 
 
 def move(recorder: Recorder, scheduler: Scheduler, app: App, class_name: str, admin: str | None, now: float) -> str:

@@ -6,8 +6,9 @@ from itertools import dropwhile, islice
 from rmbus.cluster.apps import App
 from rmbus.manager.apps import changes
 from rmbus.manager.apps.logs import LogRelay
-from rmbus.manager.apps.lookup import find_app, full_id, not_yours
+from rmbus.manager.apps.lookup import chosen_tasks, find_app, find_task, full_id, not_yours
 from rmbus.manager.apps.permits import permit_reply
+from rmbus.manager.apps.reruns import rerun
 from rmbus.manager.apps.signals import send_signal
 from rmbus.manager.apps.submission import issue_id, largest_offer, submit
 from rmbus.manager.apps.views import app_info, attempts_page
@@ -16,6 +17,7 @@ from rmbus.manager.recorder import Recorder
 from rmbus.manager.roles import Roles
 from rmbus.manager.waiting import Ticket, Waiting
 from rmbus.messages import apps
+from rmbus.messages.indexes import Indexes
 from rmbus.messages.replies import Refused, Reply
 from rmbus.scheduler import Scheduler
 
@@ -49,7 +51,13 @@ class Counter:
             case apps.Amend():
                 message = changes.amend(recorder, self.own_app(request.id, sender), request, now)
             case apps.Cancel():
-                message = changes.cancel(recorder, self.own_app(request.id, sender), sender, now)
+                app, chosen = self._own_tasks(request, sender)
+                if chosen is None:
+                    message = changes.cancel(recorder, app, sender, now)
+                else:
+                    message = changes.cancel_tasks(recorder, app, chosen, now)
+            case apps.Rerun():
+                return rerun(recorder, self._scheduler(), *self._own_tasks(request, sender), request, now)
             case apps.Move():
                 app, admin = self.own_app(request.id, sender), sender if self._roles.is_admin(sender) else None
                 message = changes.move(recorder, self._scheduler(), app, request.class_name, admin, now)
@@ -90,12 +98,16 @@ class Counter:
             raise not_yours(app.id, app.spec.work.user, sender)
         return app
 
+    def _own_tasks(self, request: apps.Cancel | apps.Rerun, sender: str) -> tuple[App, Indexes | None]:
+        app, task = find_task(self._cluster, request.id)
+        return self.own_app(app.id, sender), chosen_tasks(task, request.tasks)
+
     def _is_insider(self, app: App, sender: str | None) -> bool:
         return sender == app.spec.work.user or self._roles.is_admin(sender)
 
-    def _info(self, app: App, sender: str | None, *, with_tasks: bool) -> apps.AppInfo:
+    def _info(self, app: App, sender: str | None, task: int | None = None, *, with_tasks: bool) -> apps.AppInfo:
         private, recorder = self._is_insider(app, sender), self._recorder
-        info = app_info(self._cluster, self._scheduler(), app, private=private, with_tasks=with_tasks)
+        info = app_info(self._cluster, self._scheduler(), app, task, private=private, with_tasks=with_tasks)
         if info.reason and info.counts.waiting:
             info.estimate = recorder.readings.outlook.estimate(app.key, info.reason)
             # Followers hear that there is an estimate, but not of each move, as it moves with every job's end.
@@ -103,19 +115,19 @@ class Counter:
         return info
 
     def _query_app(self, request: apps.QueryApp, sender: str | None, ticket: Ticket, now: float) -> Reply | None:
-        app = find_app(self._cluster, request.id)
+        app, task = find_task(self._cluster, request.id)
         private = self._is_insider(app, sender)
 
         def build(with_tasks: bool) -> apps.AppReply:
-            info = self._info(app, sender, with_tasks=with_tasks)
-            return apps.AppReply(ok=True, message=f"{app.id}: {app.status}", app=info)
+            info = self._info(app, sender, task, with_tasks=with_tasks)
+            return apps.AppReply(ok=True, message=f"{app.id}: {info.status}", app=info)
 
         def answer(is_last_chance: bool) -> Reply | None:
-            brief = self._waiting.shared(app.id, (private, False), lambda: build(False))
+            brief = self._waiting.shared(app.id, (private, task, False), lambda: build(False))
             assert isinstance(brief, apps.AppReply)
             if brief.app.version == request.version and not is_last_chance:
                 return None
-            return self._waiting.shared(app.id, (private, request.tasks), lambda: build(request.tasks))
+            return self._waiting.shared(app.id, (private, task, request.tasks), lambda: build(request.tasks))
 
         work = self._cluster.work.get(app.key)
         if not request.wait or (work and not work.held and app.key not in self._recorder.readings.outlook.starts):

@@ -60,7 +60,7 @@ def decide(recorder: Recorder, app: App, status: WorkStatus, reason: Reason | No
 
 def fail_for(recorder: Recorder, app: App, result: TaskResult) -> None:
     what = result.message or (f"it exited with {result.exit_code}" if result.cause == "exited" else result.cause)
-    which = f"{app.failed} of {app.size} tasks failed. Task {result.index}" if app.size > 1 else "It"
+    which = f"{app.failed} of {app.size} tasks failed. Task {result.index}" if app.has_many else "It"
     decide(recorder, app, "failed", Reason(result.cause, f"{which} failed on {result.node}: {what}."))
 
 

@@ -60,7 +60,7 @@ def fate_of(task: Task, result: TaskResult, elsewhere: Elsewhere, now: float) ->
     app, ending = task.app, ending_of(result)
     if app.master and task.start.index:
         return "dropped", None  # What follows a container's end is for its application master to say.
-    if app.verdict:
+    if app.verdict or task.start.index in app.cancelled:
         return ("succeeded" if ending == "success" and app.kind != "service" else "dropped"), None
     return RULES[app.kind][ending](Case(app, task.start.turn, result, elsewhere, now))
 

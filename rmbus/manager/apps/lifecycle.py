@@ -17,6 +17,7 @@ from rmbus.cluster.app_facts import AppEnded
 from rmbus.cluster.apps import App
 from rmbus.manager.apps import later
 from rmbus.manager.apps.avoidance import Avoidance, barred_from
+from rmbus.manager.apps.bounds import is_kept_for_rerun
 from rmbus.manager.apps.endings import decide, stop_tasks
 from rmbus.manager.apps.needs import NO_NEED, SLICE, Need, Step
 from rmbus.manager.apps.reconcilers import RECONCILERS
@@ -170,7 +171,7 @@ class Lifecycle:
         self.attempts.forget(app)
         recorder.readings.nodes_told.pop(app.id, None)
         recorder.evictions_to_obey.pop(app, None)
-        recorder.record(AppEnded(app.id, now))
+        recorder.record(AppEnded(app.id, now, is_kept_for_rerun(self._cluster, app)))
 
     def _set_alarm(self, time: float, app: App) -> None:
         """Only the earliest is needed, as the app sets the next when that one rings."""

@@ -4,6 +4,7 @@ from itertools import count
 
 from rmbus.cluster.apps import App, task_id
 from rmbus.cluster.attempts import Row
+from rmbus.manager.apps.lookup import require_task
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.waiting import Ticket, Waiting
 from rmbus.messages.apps import LogsReply, ReadLogs
@@ -74,9 +75,8 @@ def _attempt_of(app: App, request: ReadLogs) -> Row:
         return Row(request.task, task.start.turn.attempt, task.start.node)
     if row := app.attempts.latest(request.task, request.attempt):
         return row
-    if request.task >= max(app.size, app.next_index):
-        raise Refused("not_found", f"{app.id} has no task {request.task}; its tasks count from 0")
-    if request.task >= app.next_index:
+    require_task(app, request.task)
+    if request.task >= app.next_index or app.cancelled.get(request.task) == 0:
         raise Refused("not_found", f"task {request.task} of {app.id} has not started")
     raise Refused(
         "not_found", f"that attempt at task {request.task} has not run, or is too old for the head to remember"

@@ -2,6 +2,7 @@
 
 from rmbus.cluster.apps import App, Apps
 from rmbus.cluster.cluster import Cluster
+from rmbus.messages.indexes import MAX_CHOSEN, Indexes
 from rmbus.messages.replies import Refused
 
 
@@ -14,8 +15,51 @@ def full_id(apps: Apps, text: str) -> str:
 def find_app(cluster: Cluster, text: str) -> App:
     app = cluster.apps.all.get(full_id(cluster.apps, text))
     if app is None:
-        raise no_such_app(text)
+        app, task = find_task(cluster, text)
+        raise Refused("invalid", f"{text} is only task {task} of {app.id}, and this takes all of a job")
     return app
+
+
+def find_task(cluster: Cluster, text: str) -> tuple[App, int | None]:
+    """The app, and one of its tasks if the text is ID.TASK or a task's own number."""
+    name, dot, index = text.strip().partition(".")
+    app_id = full_id(cluster.apps, name)
+    app, number = cluster.apps.all.get(app_id), app_id.rpartition("_")[2]
+    if app and not dot:
+        return app, None
+    if app and _is_number(index):
+        return app, require_task(app, int(index))
+    could_be_own = not dot and _is_number(number) and full_id(cluster.apps, number) == app_id
+    if could_be_own and (found := cluster.apps.numbers.find(int(number))):
+        return found
+    raise no_such_app(text)
+
+
+def require_task(app: App, index: int) -> int:
+    # A service may have had more instances, and an application master's containers count on from its own.
+    if index not in app.indexes and (app.listed or index >= app.next_index):
+        tasks = f"its tasks are {str(app.listed)[:200]}" if app.listed else "its tasks count from 0"
+        raise Refused("not_found", f"{app.id} has no task {index}; {tasks}")
+    return index
+
+
+def chosen_tasks(task: int | None, listed: str | None) -> Indexes | None:
+    """The tasks that a request names, by its id or by its list. None if it is for the whole app."""
+    if listed is None:
+        return None if task is None else Indexes.of([task])
+    if task is not None:
+        raise Refused("invalid", "the id names one task already, so it takes no list of them")
+    try:
+        chosen = Indexes.parse(listed, "tasks")
+    except ValueError as error:
+        raise Refused("invalid", str(error)) from None
+    if len(chosen) > MAX_CHOSEN:
+        raise Refused("too_large", f"`tasks` names {len(chosen)} tasks, and the most is {MAX_CHOSEN}")
+    return chosen
+
+
+def _is_number(text: str) -> bool:
+    return text.isascii() and text.isdecimal()
 
 
 def no_such_app(text: str) -> Refused:

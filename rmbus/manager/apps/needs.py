@@ -9,6 +9,7 @@ from rmbus.manager.apps import fates
 from rmbus.manager.apps.avoidance import Avoidance
 from rmbus.manager.apps.endings import decide, fail_for
 from rmbus.manager.recorder import Recorder
+from rmbus.messages.events import Reason
 
 SLICE = 500  # The most tasks that one step starts or stops. Their facts wake the app for the next step.
 
@@ -37,6 +38,9 @@ def settle(step: Step, app: App) -> bool:
         fail_for(recorder, app, app.failures[-1])  # The other tasks would only fail in the same way.
     elif app.succeeded == app.size:
         decide(recorder, app, "succeeded", None)
-    elif app.succeeded + app.failed == app.size:
+    elif not app.unfinished and app.failed:
         fail_for(recorder, app, app.failures[0])
+    elif not app.unfinished:
+        cause = f"{len(app.cancelled)} of {app.size} tasks were cancelled."
+        decide(recorder, app, "cancelled", Reason("cancelled", cause))
     return app.verdict is not None

@@ -27,7 +27,7 @@ def reconcile_array(step: Step, app: App) -> Need:
     step.avoidance.review(app, step.now)
     at_once = app.spec.parallel or app.size
     _start_tasks(step, app, at_once - len(app.running))
-    return _need(app, min(app.size - app.succeeded - app.failed, at_once), step.now)
+    return _need(app, min(app.unfinished, at_once), step.now)
 
 
 def reconcile_service(step: Step, app: App) -> Need:
@@ -45,7 +45,7 @@ def reconcile_reservation(step: Step, app: App) -> Need:
         step.recorder.record(replace(progress_of(app), started=step.now))
         step.recorder.touch_app(app)  # Its time limit runs from now, and the next step sets the alarm for that.
     for guest in app.guests:
-        if len(guest.running) + guest.succeeded + guest.failed < guest.size:
+        if len(guest.running) < guest.unfinished:
             step.recorder.touch_app(guest)
     return Need(app.size)
 
@@ -87,10 +87,10 @@ def _start_tasks(step: Step, app: App, most: int) -> None:
 def _ready(app: App, now: float) -> Iterator[tuple[int, Turn]]:
     """Tasks that could start now: those that have run before, and then the next one that has not."""
     for index, turn in app.turns.items():
-        if index < app.size and turn.not_before <= now:
+        if (app.listed or index < app.size) and turn.not_before <= now:  # A service may have been scaled down.
             yield index, turn
-    if app.next_index < app.size:
-        yield app.next_index, app.first_turn
+    if (first := app.next_task) is not None:
+        yield first, app.first_turn
 
 
 def _need(app: App, allocations: int, now: float) -> Need:

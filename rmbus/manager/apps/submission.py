@@ -39,7 +39,7 @@ from rmbus.messages.replies import Refused
 from rmbus.scheduler import Scheduler
 
 # The submitter may be a task itself, whose rank, peers and token are not those of the new work.
-_NEVER_PASSED_ON = {"RMBUS_BROKER", "RMBUS_MASTER_TOKEN", *RANK_VARIABLES}
+_NEVER_PASSED_ON = {"RMBUS_BROKER", "RMBUS_MASTER_TOKEN", "RMBUS_ITEM", "RMBUS_TASK_NUMBER", *RANK_VARIABLES}
 _DEFAULT_SIZE = {"memory_mb": 1024, "cpu": 1.0}
 
 
@@ -53,6 +53,8 @@ def submit(recorder: Recorder, scheduler: Scheduler, request: Submit, user: str,
     spec, warnings = checked_spec(recorder, scheduler, request, user, now)
     rooms = later.rooms_for(recorder.cluster, scheduler, spec, now) if spec.start else None
     app_id = request.id or issue_id(recorder, now)
+    if request.numbered:
+        spec = replace(spec, first_number=_issue_numbers(recorder, request.tasks))
     if is_worth_sharing(spec.program):
         number = recorder.cluster.apps.environments_of(user).next_number
         recorder.record(EnvironmentShared(user, number, spec.program.environment))
@@ -68,6 +70,14 @@ def issue_id(recorder: Recorder, now: float) -> str:
     last = recorder.cluster.apps.last_id or IdIssued(int(now * 1000), 0)
     recorder.record(IdIssued(last.epoch, last.number + 1))
     return f"application_{last.epoch}_{last.number + 1:04}"
+
+
+def _issue_numbers(recorder: Recorder, count: int) -> int:
+    """Returns the first. They are taken from the ids, so that a number names either an app or a task."""
+    last = recorder.cluster.apps.last_id
+    assert last
+    recorder.record(IdIssued(last.epoch, last.number + count))
+    return last.number + 1
 
 
 def largest_offer(cluster: Cluster) -> Amounts:
@@ -86,6 +96,7 @@ def _require_issued(cluster: Cluster, app_id: str) -> None:
         and number.isdecimal()
         and 0 < int(number) <= last.number
         and full_id(cluster.apps, number) == app_id
+        and not cluster.apps.numbers.find(int(number))
     ):
         raise Refused("invalid", f"{app_id} is not an id that `new_app` gave out")
 
@@ -121,6 +132,8 @@ def checked_spec(
         start=start_time(request.start, now, later.FURTHEST_START_DAYS) if request.start else None,
         ports=request.ports,
         step=step,
+        indexes=request.indexes,
+        notes=request.notes or None,
     )
     if host and step:
         # Its job's limit and grace bound it, and when its ranks are interrupted the job is requeued instead.
@@ -177,6 +190,9 @@ def _program_of(request: Submit) -> Program:
         output=request.output,
         error=request.error or request.output,
         attended=request.attended,
+        script=request.script,
+        items=tuple(request.items),
+        output_mode=request.output_mode,
         warning=WarningSpec(*astuple(request.warning)) if request.warning else None,
         stdin=request.stdin,
         pty=(request.pty.rows, request.pty.columns) if request.pty else None,

@@ -4,15 +4,16 @@ import zlib
 from datetime import datetime
 from itertools import islice
 
-from rmbus.cluster.app_facts import TaskResult
-from rmbus.cluster.apps import RESULTS_KEPT, App, Task
+from rmbus.cluster.apps import RESULTS_KEPT, App
+from rmbus.cluster.attempts import Row
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.model import Work
 from rmbus.config.ranges import some_of
 from rmbus.manager.apps import later
 from rmbus.manager.apps.lifecycle import expiry_of
 from rmbus.manager.apps.ports import address_of
-from rmbus.messages.apps import AppInfo, Attempt, AttemptsReply, AvoidedNode, QueryAttempts, TaskCounts, TaskInfo
+from rmbus.manager.apps.task_views import add_task_lists, ended_task, failure_groups, narrow_to_task, running_task
+from rmbus.messages.apps import AppInfo, Attempt, AttemptsReply, AvoidedNode, QueryAttempts, TaskCounts
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import moment
 from rmbus.messages.ranks import Endpoint, NodeRanks, StepInfo
@@ -22,11 +23,14 @@ _NODES_LISTED = 100
 ATTEMPTS_ON_A_PAGE = 5000
 
 
-def app_info(cluster: Cluster, scheduler: Scheduler, app: App, *, private: bool, with_tasks: bool) -> AppInfo:
+def app_info(
+    cluster: Cluster, scheduler: Scheduler, app: App, task: int | None = None, *, private: bool, with_tasks: bool
+) -> AppInfo:
     spec, work = app.spec, app.spec.work
     running = len(app.idle) if work.kind == "reservation" else len(app.running)
-    waiting = 0 if app.verdict or app.is_unmanaged else max(app.size - running - app.succeeded - app.failed, 0)
-    counts = TaskCounts(app.size, waiting, running, app.succeeded, app.failed)
+    waiting = 0 if app.verdict or app.is_unmanaged else max(app.unfinished - running, 0)
+    cancelled = app.size - app.unfinished - app.succeeded - app.failed
+    counts = TaskCounts(app.size, waiting, running, app.succeeded, app.failed, cancelled)
     reason = _reason(cluster, scheduler, app, waiting)
     standing = (
         app.status,
@@ -63,6 +67,8 @@ def app_info(cluster: Cluster, scheduler: Scheduler, app: App, *, private: bool,
         avoided=[_avoided(app, node, until) for node, until in app.avoided.items()],
         ranks=[NodeRanks(each.node, each.ranks) for each in app.shares[:_NODES_LISTED] if app.running],
         endpoints=_endpoints(cluster, app) if spec.ports else [],
+        notes=spec.notes or {},
+        first_number=spec.first_number,
     )
     if (step := spec.step) and spec.reservation:
         info.step, info.reservation = StepInfo(spec.reservation, step.task, step.attempt, step.number), None
@@ -71,10 +77,16 @@ def app_info(cluster: Cluster, scheduler: Scheduler, app: App, *, private: bool,
         info.output, info.error = spec.program.output, spec.program.error
     elif reason:
         info.reason = public_reason(reason)
+    if task is not None:
+        narrow_to_task(info, app, task, private=private)
+        info.item = spec.program.items[task] if private and spec.program.items else None
+        return info
+    add_task_lists(info, app, is_brief=not with_tasks)
     if with_tasks:
+        info.failures = failure_groups(app)
         ended = {(each.index, each.attempt): each for each in (*app.failures, *app.results)}
-        tasks = [_ended_task(each, private) for each in ended.values()]
-        tasks += map(_running_task, islice(app.running.values(), RESULTS_KEPT))
+        tasks = [ended_task(each, private) for each in ended.values()]
+        tasks += map(running_task, islice(app.running.values(), RESULTS_KEPT))
         info.tasks = sorted(tasks, key=lambda task: (task.task, task.attempt))
     return info
 
@@ -90,11 +102,16 @@ def attempts_page(app: App, request: QueryAttempts) -> AttemptsReply:
     return AttemptsReply(
         ok=True,
         message=f"attempts listed: {len(rows)}",
-        attempts=[Attempt(row.task, row.attempt, row.node, row.cause or None, row.exit_code) for row in rows],
+        attempts=list(map(_attempt, rows)),
         next=following,
         first=log.first,
         total=log.total,
     )
+
+
+def _attempt(row: Row) -> Attempt:
+    status = "cancelled" if row.fate == "dropped" else row.fate or None
+    return Attempt(row.task, row.attempt, row.node, row.cause or None, row.exit_code, status)
 
 
 def public_reason(reason: Reason) -> Reason:
@@ -171,26 +188,6 @@ def _endpoints(cluster: Cluster, app: App) -> list[Endpoint]:
         host = f"[{host}]" if ":" in host else host
         endpoints += [Endpoint(task.start.index, f"{host}:{port}") for port in task.start.ports[: app.spec.ports]]
     return sorted(endpoints, key=lambda each: each.task)
-
-
-def _running_task(task: Task) -> TaskInfo:
-    start = task.start
-    return TaskInfo(start.index, start.turn.attempt, start.node, moment(start.time), devices=start.devices)
-
-
-def _ended_task(result: TaskResult, private: bool) -> TaskInfo:
-    message = result.message if private or result.cause != "unstartable" else None
-    times = moment(result.started), moment(result.ended)
-    return TaskInfo(
-        result.index,
-        result.attempt,
-        result.node,
-        *times,
-        result.exit_code,
-        result.cause,
-        message,
-        result.peak_memory_mb,
-    )
 
 
 def _moment(time: float | None) -> datetime | None:
