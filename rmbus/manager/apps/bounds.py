@@ -41,5 +41,7 @@ def is_kept_for_rerun(cluster: Cluster, app: App) -> bool:
     assert app.verdict
     if app.verdict.status == "succeeded" or (app.started and app.kind not in ("array", "gang")):
         return False
+    if app.verdict.reason and app.verdict.reason.code == "cancelled" and not (app.failed or app.cancelled):
+        return False  # A user ended it, and nothing in it had failed.
     shared_bytes = cluster.apps.environments_of(app.spec.work.user).size
     return app.spec.program.shared is None or shared_bytes <= MAX_KEPT_ENVIRONMENT_BYTES

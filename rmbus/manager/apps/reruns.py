@@ -36,7 +36,9 @@ def rerun(
 def reopen(recorder: Recorder, app: App) -> None:
     """Let an app that has ended go on. Raises Refused if it can't."""
     if not app.can_reopen:
-        raise Refused("conflict", f"the head has not kept the environment of {app.id}; submit it again")
+        raise Refused(
+            "conflict", f"the environment of {app.id} is gone, as it was cancelled or ended long ago; submit it again"
+        )
     host = recorder.cluster.apps.all.get(app.spec.reservation or "")
     if app.spec.reservation and (host is None or host.verdict):
         raise Refused("conflict", f"{app.id} ran inside reservation {app.spec.reservation}, which has ended")
@@ -51,6 +53,10 @@ def _check(app: App, chosen: Indexes | None) -> None:
         raise Refused("conflict", f"{app.id} has succeeded, so there is nothing to rerun")
     if app.state == "stopping" or (app.kind == "gang" and app.state == "active"):
         raise Refused("conflict", f"{app.id} has yet to end; wait for it first")
+    if app.spec.step:
+        raise Refused("conflict", f"{app.id} is a step; rerun its job, {app.spec.reservation}")
+    if app.spec.program.stdin or app.spec.program.pty:
+        raise Refused("conflict", f"{app.id} took its input from `rmbus run`, so only that can run it again")
     if app.kind == "gang" and chosen is not None:
         raise Refused("conflict", f"the tasks of {app.id} run together, so it can only be rerun whole")
 
@@ -69,7 +75,8 @@ def _revised(recorder: Recorder, scheduler: Scheduler, app: App, request: Rerun,
     limit = time_limit_in(rules, "job", request.time_limit) if request.time_limit else spec.time_limit
     expires = spec.expires if (spec.expires or 0) > now else None
     since = now if limit != spec.time_limit else spec.limited_since  # Running tasks keep the limit that they have.
-    return replace(spec, work=work, time_limit=limit, limited_since=since, expires=expires)
+    program = replace(spec.program, attended=False) if app.ended else spec.program  # Its reader has left.
+    return replace(spec, work=work, program=program, time_limit=limit, limited_since=since, expires=expires)
 
 
 def _rerun_of_gang(app: App) -> GangRequeued:
