@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from rmbus.agent import health, logs, machine
 from rmbus.agent.channels import Channels
+from rmbus.agent.ports import listening_ports
 from rmbus.agent.runner import Runner
 from rmbus.agent.supervisor.channel import Terms
 from rmbus.agent.uplink import Uplink
@@ -164,7 +165,7 @@ class Agent:
                 if due:
                     self._asked_at = None if self._unasked_left else self._asked_at or now
                     beat_at, self._unasked_left = now, max(self._unasked_left - 1, 0)
-                    self._node = replace(self._node, used=machine.use())
+                    self._node = replace(self._node, used=machine.use(), busy_ports=listening_ports(*self._node.ports))
                 if due or self._has_endings():
                     async with asyncio.timeout(_SILENT_AFTER):
                         await uplink.send(self._report(), answered=due and self._asked_at is not None)

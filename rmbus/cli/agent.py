@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import shlex
 import socket
 import sys
@@ -22,9 +23,16 @@ from rmbus.client.discovery import default_state_dir
 from rmbus.messages.accounts import HEAD_ACCOUNT, node_of
 from rmbus.messages.fields import Amounts
 from rmbus.messages.replies import Refused
-from rmbus.messages.reports import NodeMetrics
+from rmbus.messages.reports import USUAL_PORTS, NodeMetrics
 
 _PR_SET_DUMPABLE = 4
+
+
+def _port_range(_context: click.Context, _option: click.Parameter, text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*([0-9]{1,5})\s*-\s*([0-9]{1,5})\s*", text)
+    if not (found and 1024 <= int(found[1]) <= int(found[2]) <= 65_535):
+        raise click.BadParameter(f"{text!r} is not a range of ports from 1024 to 65535, such as 20000-24999")
+    return int(found[1]), int(found[2])
 
 
 @click.command()
@@ -37,6 +45,17 @@ _PR_SET_DUMPABLE = 4
 )
 @click.option("--label", "node_labels", metavar="KEY=VALUE", multiple=True, callback=labels, help="Repeat it for more.")
 @click.option("--rack", help="The rack that the node is in.")
+@click.option(
+    "--address", metavar="HOST", help="The name or address by which others reach it. Default: the host's name."
+)
+@click.option(
+    "--ports",
+    metavar="FIRST-LAST",
+    default="{}-{}".format(*USUAL_PORTS),
+    show_default=True,
+    callback=_port_range,
+    help="The TCP ports that tasks may be given.",
+)
 @click.option("--single-user", is_flag=True, help="Run only your broker user's tasks, as the agent's own account.")
 @click.option("--min-uid", type=click.IntRange(1), default=1000, show_default=True, help="Run no task as a lower uid.")
 @click.option(
@@ -55,6 +74,8 @@ def agent(
     keep_memory: int | None,
     node_labels: dict[str, str],
     rack: str | None,
+    address: str | None,
+    ports: tuple[int, int],
     single_user: bool,
     min_uid: int,
     heads: tuple[str, ...],
@@ -80,6 +101,8 @@ def agent(
         "capacity": machine.capacity(keep_memory) | capacity,
         "labels": node_labels,
         "rack": rack,
+        "address": socket.gethostname() if address is None else address.strip().strip("[]"),
+        "ports": ports,
     }
     try:
         node, check = msgspec.convert(fields, NodeMetrics), shlex.split(health_check)

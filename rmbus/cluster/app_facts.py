@@ -73,7 +73,7 @@ class StepSpec(Stored, frozen=True):
 
 
 class Share(Stored, frozen=True):
-    """What a gang has on one node."""
+    """What a gang has on one node. A step's `size` and `allocations` are those of its whole job there."""
 
     node: str
     ranks: int

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from rmbus.agent import gpus
 from rmbus.agent.service import Agent, AgentSettings
@@ -51,6 +52,7 @@ class LocalCluster(NamedTuple):
             terms = Terms(self.user, min_uid=0, bound=True, gpus=gpus.names(int(node.capacity.get("gpu", 0))))
         except ValueError as error:
             raise BrokerError(str(error)) from None
+        node = replace(node, address="127.0.0.1")
         return Agent(AgentSettings(node, Brokers(self.url), self.folder.absolute() / "agent", terms, [self.user]))
 
 

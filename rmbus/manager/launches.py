@@ -38,6 +38,7 @@ class Launches:
         entry.variables = self._variables_of(task) | (gang.own(task) if gang else {}) | (shared if is_old else {})
         pty = app.spec.program.pty
         entry.stdin, entry.pty = app.spec.program.stdin, TerminalSize(*pty) if pty and start.index == 0 else None
+        entry.room = gang.room_of(task) if gang else None
         entry.launch = name
         self.size += sum(map(len, entry.variables.values())) + 200
 

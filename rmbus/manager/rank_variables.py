@@ -8,6 +8,7 @@ from rmbus.cluster.app_facts import Share
 from rmbus.cluster.apps import App, Task
 from rmbus.cluster.cluster import Cluster
 from rmbus.manager.apps.ports import address_of
+from rmbus.messages.orders import RoomOrder
 
 _LONGEST_LIST = 100_000  # Linux takes 128 KB in one variable.
 
@@ -98,6 +99,12 @@ class GangVariables:
             known = self.shared | variables
             variables |= {name: known[own] for name, own in TORCH_NAMES.items() if own in known}
         return variables
+
+    def room_of(self, task: Task) -> RoomOrder | None:
+        if (step := self._app.spec.step) is None:
+            return None
+        size = self._on_node[task.start.node][2].size
+        return RoomOrder(step.host, size.memory_mb, size.millicpu / 1000)
 
     def gpus_of(self, task: Task) -> list[int]:
         """PyTorch picks a GPU by its local rank, so then each rank sees those of all its peers on the node."""

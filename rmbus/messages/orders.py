@@ -39,6 +39,14 @@ class Launch(Body):
     script: str | None = None  # If there is one, `command` is its name and its arguments.
 
 
+class RoomOrder(Body):
+    """What the tasks of all steps with one `host` may use on a node, together with the task of that id."""
+
+    host: str
+    memory_mb: int
+    cpu: float
+
+
 class TaskOrder(Body):
     """`launch` names an entry of the order's `launches`. It is left out once the node has reported the task.
 
@@ -62,6 +70,7 @@ class TaskOrder(Body):
     warn: bool = False  # Its `stop` begins with the warning.
     stdin: bool = False
     pty: TerminalSize | None = None
+    room: RoomOrder | None = None
 
 
 class Order(Message, tag="order"):

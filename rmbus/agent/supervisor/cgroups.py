@@ -5,6 +5,7 @@ An operator or systemd may remove a group at any time, so nothing that reads one
 
 import os
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -14,12 +15,16 @@ _SYSTEMD_RUNS = Path("/run/systemd/system")
 
 
 class TaskGroup:
-    """`free_cores` is shared by all of a node's groups, which take their cores from it and give them back."""
+    """`free_cores` is shared by all of a node's groups, which take their cores from it and give them back.
 
-    def __init__(self, folder: Path, free_cores: set[int]) -> None:
+    A group that gets none runs on `shared_cores`, or else on all.
+    """
+
+    def __init__(self, folder: Path, free_cores: set[int], shared_cores: Sequence[int] = ()) -> None:
         self._folder = folder
         self._free_cores = free_cores
-        self._cores: list[int] = []
+        self._shared_cores = shared_cores
+        self.cores: list[int] = []
         folder.mkdir(exist_ok=True)
 
     def limit(self, memory_mb: int, cpu: float) -> None:
@@ -27,21 +32,20 @@ class TaskGroup:
         (folder / "memory.max").write_text(str(memory_mb * 2**20))
         (folder / "memory.oom.group").write_text("1")
         self.release_cores()
-        if cpu == int(cpu) and cpu <= len(self._free_cores):
-            self._cores = sorted(self._free_cores)[: int(cpu)]
-            self._free_cores.difference_update(self._cores)
+        self.cores = take_cores(self._free_cores, cpu)
         optional = {
             "memory.swap.max": "0",
             "cpu.max": f"{max(round(cpu * _CPU_PERIOD), 1000) if cpu else 'max'} {_CPU_PERIOD}",
-            "cpuset.cpus": ",".join(map(str, self._cores)) or self._read("../cpuset.cpus.effective"),
+            "cpuset.cpus": ",".join(map(str, self.cores or self._shared_cores))
+            or self._read("../cpuset.cpus.effective"),
         }
         for name, value in optional.items():
             if (folder / name).exists():
                 (folder / name).write_text(value)
 
     def release_cores(self) -> None:
-        self._free_cores.update(self._cores)
-        self._cores = []
+        self._free_cores.update(self.cores)
+        self.cores = []
 
     def enter(self) -> None:
         (self._folder / "cgroup.procs").write_text("0")
@@ -78,6 +82,13 @@ class TaskGroup:
 
     def _counts(self, name: str) -> dict[str, int]:
         return {key: int(count) for key, count in map(str.split, self._read(name).splitlines())}
+
+
+def take_cores(free_cores: set[int], cpu: float) -> list[int]:
+    """Only whole cores are pinned, and only if there are enough."""
+    cores = sorted(free_cores)[: int(cpu)] if cpu == int(cpu) and cpu <= len(free_cores) else []
+    free_cores.difference_update(cores)
+    return cores
 
 
 def delegated_group(mount: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> Path | None:

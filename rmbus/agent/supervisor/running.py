@@ -17,6 +17,7 @@ from rmbus.agent.supervisor.channel import Terms
 from rmbus.agent.supervisor.pipes import Pipes
 from rmbus.agent.supervisor.processes import ProcessTable, own_children, signal_all
 from rmbus.agent.supervisor.recipe import Unstartable, recipe_for
+from rmbus.agent.supervisor.rooms import Rooms
 from rmbus.agent.supervisor.scratch import Scratch
 from rmbus.agent.supervisor.spawning import Spawner
 from rmbus.agent.supervisor.task import RunningTask
@@ -35,6 +36,7 @@ class RunningTasks:
         self._by_root: dict[int, RunningTask] = {}
         self._unclaimed: set[int] = set()  # Children that bear no sign of any running task.
         self._free_cores = os.sched_getaffinity(0)
+        self._rooms = Rooms(self.by_id, self._free_cores)
         self._spent_groups: list[TaskGroup] = []
         self._spawner = Spawner()
         self._scratch = Scratch(self._folder_code)
@@ -59,9 +61,11 @@ class RunningTasks:
         tag, step = marks.make_tag(self._node_code, next(self._serials)), "look up its account"
         try:
             recipe = recipe_for(order, launch, terms, f"{self._folder_code}:{order.id}", tag)
+            room = self._rooms.enter(order.id, order.room) if order.room else None
             if self.cgroup:
                 step = "make its cgroup"
-                group = recipe.group = TaskGroup(self.cgroup / f"task-{order.id}", self._free_cores)
+                cores = (room.free_cores, room.cores) if room else (self._free_cores, [])
+                group = recipe.group = TaskGroup(self.cgroup / f"task-{order.id}", *cores)
                 group.limit(order.memory_mb, order.cpu)
             if not recipe.environment.get("TMPDIR"):
                 step = "make its temporary folder"
@@ -74,7 +78,7 @@ class RunningTasks:
             step = "start a process"
             spawned = self._spawner.spawn(recipe)
         except (OSError, ValueError) as error:
-            self._release(group, scratch)
+            self._release(order.id, group, scratch)
             raise Unstartable(f"the node can't {step}: {error}") from None
         self.by_id[order.id] = self._by_root[spawned.pid] = RunningTask(order, launch, spawned, tag, group, scratch)
         self._pipes.attach(order, launch, recipe.owner, spawned.pipes)
@@ -113,6 +117,7 @@ class RunningTasks:
                 self._conclude(task)
             else:
                 task.watch(table, is_held_back=self._pipes.is_held_back(task.id))
+        self._rooms.watch(table)
         if not self.by_id:  # Until now they might have been a running task's.
             signal_all((each.pid for each in table.trees(self._unclaimed)), signal.SIGKILL)
 
@@ -145,10 +150,11 @@ class RunningTasks:
             del self._by_root[pid]
             self._unclaimed.add(pid)
         self._pipes.detach(task.id)
-        self._release(task.group, task.scratch)
+        self._release(task.id, task.group, task.scratch)
         self._on_end(report)
 
-    def _release(self, group: TaskGroup | None, scratch: list[str]) -> None:
+    def _release(self, task_id: str, group: TaskGroup | None, scratch: list[str]) -> None:
+        self._rooms.leave(task_id)
         if group:
             group.kill()
             group.release_cores()
