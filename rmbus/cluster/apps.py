@@ -150,6 +150,10 @@ class Apps:
             for number, variables in footprint.environments.shared.items():
                 yield facts.EnvironmentShared(user, number, variables)
 
+    def job_of(self, app: App) -> App:
+        """The job or the reservation that a live step belongs to. Any other app is its own."""
+        return self.all[app.spec.reservation] if app.spec.step and app.spec.reservation else app
+
     def environments_of(self, user: str) -> Environments:
         return self.footprints[user].environments if user in self.footprints else Environments()
 
@@ -261,8 +265,7 @@ class Apps:
         app.attempts.replace(task.row, _row_of(fact.result, fact.fate))
         if app.kind == "array":
             app.streaks.note(fact.result)
-        job = self.all[app.spec.reservation] if app.spec.step and app.spec.reservation else app
-        for each in {app, job}:  # What a job has used takes in its steps.
+        for each in {app, self.job_of(app)}:  # What a job has used takes in its steps.
             each.peak_memory_mb = max(each.peak_memory_mb, fact.result.peak_memory_mb or 0)
             each.cpu_seconds += fact.result.cpu_seconds or 0
         app.succeeded += fact.fate == "succeeded"

@@ -34,7 +34,7 @@ class Launches:
             texts = *launch.command, *launch.environment, *launch.environment.values(), *launch.variables.values()
             self.size += sum(map(len, texts)) + len(launch.script or "")
         entry.gpus = gang.gpus_of(task) if gang else (start.devices or {}).get("gpu", [])
-        entry.output, entry.error, entry.emptied = files_of(app, start.index, start.turn.attempt, start.node)
+        entry.output, entry.error, entry.emptied = files_of(self._recorder.cluster.apps, task)
         entry.variables = self._variables_of(task) | (gang.own(task) if gang else {}) | (shared if is_old else {})
         pty = app.spec.program.pty
         entry.stdin, entry.pty = app.spec.program.stdin, TerminalSize(*pty) if pty and start.index == 0 else None
@@ -43,18 +43,20 @@ class Launches:
         self.size += sum(map(len, entry.variables.values())) + 200
 
     def _variables_of(self, task: Task) -> dict[str, str]:
-        app, start = task.app, task.start
+        """A step has those of the task that it belongs to."""
+        app, start, step = self._recorder.cluster.apps.job_of(task.app), task.start, task.app.spec.step
+        index, attempt = (step.task, step.attempt) if step else (start.index, start.turn.attempt)
         variables = {
             "RMBUS_APP": app.id,
-            "RMBUS_TASK": str(start.index),
+            "RMBUS_TASK": str(index),
             "RMBUS_TASKS": str(app.size),
-            "RMBUS_ATTEMPT": str(start.turn.attempt),
+            "RMBUS_ATTEMPT": str(attempt),
             "RMBUS_NODE": start.node,
         }
         variables |= variables_of_room(self._recorder.cluster, task)
         if app.spec.program.items:
-            variables["RMBUS_ITEM"] = app.spec.program.items[start.index]
-        if number := app.number_of(start.index):
+            variables["RMBUS_ITEM"] = app.spec.program.items[index]
+        if number := app.number_of(index):
             variables["RMBUS_TASK_NUMBER"] = str(number)
         if app.master and start.index == 0:
             variables["RMBUS_MASTER_TOKEN"] = token_for(self._recorder.cluster, app.id, start.turn.attempt, self._now)

@@ -37,17 +37,15 @@ def without_torch_names(environment: dict[str, str]) -> dict[str, str]:
 
 
 def variables_of_room(cluster: Cluster, task: Task) -> dict[str, str]:
-    """Those of its ports, of the room that a script has on one node, and of a step's job."""
+    """Those of its ports, of the room that a script has on one node, and of its step."""
     app, start, variables = task.app, task.start, {}
     if ports := start.ports[: app.spec.ports]:
         variables = {"RMBUS_PORT": str(ports[0]), "RMBUS_PORTS": ",".join(map(str, ports))}
         variables["RMBUS_ADDRESS"] = address_of(cluster.nodes[start.node])
     if (ranks := app.spec.work.ask.ranks) and app.kind == "array":
         variables |= _variables_of_shares(cluster, [Share(start.node, ranks, start.size, None, ())])
-    if (step := app.spec.step) and app.spec.reservation:
-        job = cluster.apps.all[app.spec.reservation]
-        variables |= {"RMBUS_APP": job.id, "RMBUS_TASK": str(step.task), "RMBUS_TASKS": str(job.size)}
-        variables |= {"RMBUS_ATTEMPT": str(step.attempt), "RMBUS_STEP": str(step.number), "RMBUS_STEP_APP": app.id}
+    if step := app.spec.step:
+        variables |= {"RMBUS_STEP": str(step.number), "RMBUS_STEP_APP": app.id}
     return variables
 
 
@@ -74,8 +72,7 @@ class GangVariables:
         self._cluster, self._app = cluster, app
         firsts = accumulate((each.ranks for each in app.shares), initial=0)
         self._on_node = {each.node: (number, next(firsts), each) for number, each in enumerate(app.shares)}
-        job = cluster.apps.all[app.spec.reservation] if app.spec.step and app.spec.reservation else app
-        self._has_torch_names = bool(app.spec.work.ask.nodes or job.spec.work.ask.nodes)
+        self._has_torch_names = bool(app.spec.work.ask.nodes or cluster.apps.job_of(app).spec.work.ask.nodes)
 
     @cached_property
     def shared(self) -> dict[str, str]:

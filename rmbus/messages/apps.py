@@ -21,7 +21,7 @@ from rmbus.messages.fields import (
     check_amounts,
 )
 from rmbus.messages.indexes import Indexes, IndexList
-from rmbus.messages.patterns import check_pattern
+from rmbus.messages.patterns import check_pattern, placeholders_in
 from rmbus.messages.ranks import (
     Endpoint,
     NodeCount,
@@ -187,6 +187,9 @@ class Submit(AppChange, tag="submit"):
 
     def _check_ranks(self) -> None:
         self._refuse_idle_fields("a step", _NOT_FOR_STEP if self.step else ())
+        for name, pattern in (("output", self.output), ("error", self.error)):
+            if not self.step and "step" in placeholders_in(pattern or ""):
+                raise ValueError(f"`{name}` has {{step}}, which only a step has")
         if self.step and (self.kind != "job" or self.tasks > 1):
             raise ValueError("a step is a job, whose size is given by `ranks` and not by `tasks`")
         if self.ranks and self.tasks > 1 and (self.gang or self.kind != "job" or (self.node_count or 1) > 1):

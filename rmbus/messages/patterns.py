@@ -2,8 +2,8 @@
 
 import re
 
-PLACEHOLDERS = ("id", "task", "attempt", "name", "node", "user", "number")
-_NUMBERS = ("id", "task", "attempt", "number")
+PLACEHOLDERS = ("id", "task", "attempt", "name", "node", "user", "number", "rank", "node_rank", "step")
+_NUMBERS = ("id", "task", "attempt", "number", "rank", "node_rank", "step")
 _BRACES = re.compile(r"{{|}}|{(?P<name>[^{}:]*)(?::0(?P<width>[1-9]))?}|[{}]")
 
 
