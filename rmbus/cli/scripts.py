@@ -1,0 +1,124 @@
+"""`--script`, and the flags in a script's #RMBUS lines."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import click
+from click.core import ParameterSource
+
+from rmbus.cli.output import printable, say
+from rmbus.client.inputs import read_script
+
+_DIRECTIVE = re.compile(r"\s*(?:#RMBUS(?=[\s-]|$)|(?i:#\s*RMBUS)(?=\s+-))(?P<flags>.*)")
+_NOT_IN_SCRIPTS = ("script", "urls", "timeout", "as_json", "help")
+_TASK_COUNTS = {"tasks", "indexes", "items"}  # Any of these on the command line beats all of them in a script.
+_LINES = "rmbus.script_lines"
+
+
+class Script(NamedTuple):
+    name: str
+    text: str
+
+
+def _read(_context: click.Context, _option: click.Parameter, name: str | None) -> Script | None:
+    if name is None:
+        return None
+    try:
+        with click.open_file(name, "rb") as file:
+            return Script("script" if name == "-" else name, read_script(file))  # type: ignore[arg-type]
+    except (OSError, ValueError) as error:
+        raise click.BadParameter(printable(f"{name}: {getattr(error, 'strerror', error)}")) from None
+
+
+script_option = click.option(
+    "--script", metavar="FILE", callback=_read, help="Run a copy of this, with its #RMBUS flags. COMMAND is arguments."
+)
+
+
+class TakesScript(click.Command):
+    """A command that runs either COMMAND or a script."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        rest = super().parse_args(ctx, args)
+        if script := ctx.params["script"]:
+            _adopt(ctx, self._flags_in(ctx, script))
+            ctx.params |= {"script": script.text, "command": (script.name, *ctx.params["command"])}
+        elif not (ctx.params["command"] or ctx.resilient_parsing):
+            raise click.MissingParameter(ctx=ctx, param=next(each for each in self.params if each.name == "command"))
+        return rest
+
+    def _flags_in(self, context: click.Context, script: Script) -> dict[str, Any]:
+        """Values by their options' names. Of a flag that is repeated, the last counts, unless it takes several."""
+        values: dict[str, Any] = {}
+        for number, flags in _directives(script):
+            place = printable(f"{script.name}, line {number}")
+            try:
+                for name, value in self._parse_line(context, flags):
+                    if isinstance(value, dict | tuple | list) and name in values and name not in _TASK_COUNTS:
+                        value = values[name] | value if isinstance(value, dict) else values[name] + value
+                    values[name] = value
+                    context.meta.setdefault(_LINES, {})[name] = place
+            except click.UsageError as error:
+                raise click.UsageError(f"{place}: {printable(error.format_message())}", context) from None
+        return values
+
+    def _parse_line(self, context: click.Context, flags: str) -> Iterator[tuple[str, Any]]:
+        found, _, given = self.make_parser(context).parse_args(_words(flags))
+        if isinstance(stray := found.get("command"), tuple) and stray:
+            raise click.UsageError(f"{stray[0]!r} is not a flag")
+        for option in dict.fromkeys(given):
+            if option.name in _NOT_IN_SCRIPTS or option.is_eager:
+                raise click.UsageError(f"{option.opts[-1]} can only be given on the command line")
+            if option.name and option.name != "command":
+                try:
+                    yield option.name, option.process_value(context, found[option.name])
+                except click.BadParameter as error:
+                    raise click.BadParameter(error.message, context, option) from None
+
+
+def line_of(context: click.Context, name: str) -> str | None:
+    """The script's line that gave this option its value, if one did."""
+    return None if _is_typed(context, name) else context.meta.get(_LINES, {}).get(name)
+
+
+def _directives(script: Script) -> Iterator[tuple[int, str]]:
+    """Only those above the first command count, as later ones may be text that the script writes out."""
+    is_header = True
+    for number, line in enumerate(script.text.split("\n"), 1):
+        found = _DIRECTIVE.match(line)
+        is_header &= line.lstrip()[:1] in ("", "#")
+        if found and is_header:
+            yield number, found["flags"]
+        elif found:
+            say(f"Warning: {script.name}, line {number}: #RMBUS is ignored below the first command", err=True)
+            return
+
+
+def _words(flags: str) -> list[str]:
+    """As a shell splits them, where a # starts a comment only at the start of a word."""
+    reader = shlex.shlex(flags, posix=True)
+    reader.whitespace_split, reader.commenters, words = True, "", []
+    try:
+        while not flags[reader.instream.tell() :].lstrip().startswith("#"):  # type: ignore[attr-defined]
+            if (word := reader.get_token()) is None:
+                break
+            words.append(word)
+    except ValueError as error:
+        raise click.UsageError(str(error).lower()) from None
+    return words
+
+
+def _adopt(context: click.Context, values: dict[str, Any]) -> None:
+    """The command line beats the script. For variables, labels and the like, it does so name by name."""
+    has_count = any(_is_typed(context, name) for name in _TASK_COUNTS)
+    for name, value in values.items():
+        if isinstance(value, dict) and _is_typed(context, name):
+            context.params[name] = value | context.params[name]
+        elif not (_is_typed(context, name) or (has_count and name in _TASK_COUNTS)):
+            context.params[name] = value
+
+
+def _is_typed(context: click.Context, name: str) -> bool:
+    return context.get_parameter_source(name) is ParameterSource.COMMANDLINE
