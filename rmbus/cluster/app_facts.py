@@ -291,6 +291,12 @@ class AppReopened(Stored, frozen=True, tag="app_reopened"):
     id: str
 
 
+class AppSealed(Stored, frozen=True, tag="app_sealed"):
+    """It ended so long ago that what was kept for reopening it goes."""
+
+    id: str
+
+
 class NodesAvoided(Stored, frozen=True, tag="nodes_avoided"):
     """The nodes that a job has stopped using, and until when."""
 
@@ -330,6 +336,7 @@ AppFact = (
     | TasksCancelled
     | TasksRerun
     | AppReopened
+    | AppSealed
     | NodesAvoided
     | AppDecided
     | AppEnded

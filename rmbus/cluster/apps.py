@@ -1,5 +1,6 @@
 """All submitted work, and how each fact changes it."""
 
+from collections import OrderedDict
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -51,6 +52,7 @@ class Apps:
         self.live_by_user: dict[str, dict[str, App]] = {}
         self.footprints: dict[str, Footprint] = {}  # Of those users, and any whose ended jobs keep an environment.
         self.numbers = TaskNumbers()
+        self.reopenable: OrderedDict[App, None] = OrderedDict()  # In the order that they ended.
         self.with_masters: dict[App, None] = {}  # The live ones.
         self.avoiding: dict[App, None] = {}  # Those that stay off some node.
         self.tasks: dict[str, Task] = {}
@@ -111,6 +113,9 @@ class Apps:
                 rerun_tasks(self.all[fact.id], fact)
             case facts.AppReopened():
                 self._reopen(self.all[fact.id])
+            case facts.AppSealed():
+                self._seal(self.all[fact.id])
+                self.ended.shrink(fact.id, *_sizes_when_ended(self.all[fact.id]))
             case facts.NodesAvoided():
                 self._avoid(self.all[fact.id], fact.until)
             case facts.AppDescribed():
@@ -185,6 +190,7 @@ class Apps:
 
     def _reopen(self, app: App) -> None:
         self.ended.discard(app.id)
+        del self.reopenable[app]
         app.ended, app.verdict, app.can_reopen, app.master = None, None, False, None
         footprint = self.footprints.setdefault(app.spec.work.user, Footprint())
         footprint.add(app.spec)
@@ -194,9 +200,16 @@ class Apps:
     def _forget(self, app: App) -> None:
         del self.all[app.id]
         self.numbers.remove(app)
+        self._seal(app)
+
+    def _seal(self, app: App) -> None:
+        """Drop what an ended app would need to run again. Its environment may have secrets."""
         if app.spec.program.shared is not None:
             self.footprints[app.spec.work.user].environments.release(app.spec.program)
             self._drop_footprint_if_empty(app.spec.work.user)
+        program = replace(app.spec.program, environment={}, shared=None, unset=(), script=None)
+        app.spec, app.turns, app.can_reopen = replace(app.spec, program=program), {}, False
+        self.reopenable.pop(app, None)
 
     def _drop_footprint_if_empty(self, user: str) -> None:
         if user not in self.live_by_user and not self.footprints[user].environments.shared:
@@ -286,12 +299,12 @@ class Apps:
             del self.with_masters[app]
             app.master.last_reply, app.master.groups, app.master.completed, app.master.blacklist = b"", {}, [], []
         user = app.spec.work.user
-        if app.can_reopen:
-            self.footprints[user].environments.use(app.spec.program)
+        self.footprints[user].environments.use(app.spec.program)  # Until it is sealed.
         self.footprints[user].remove(app.spec)
-        if not app.can_reopen:
-            program = replace(app.spec.program, environment={}, shared=None, unset=(), script=None)
-            app.spec, app.turns = replace(app.spec, program=program), {}
+        if app.can_reopen:
+            self.reopenable[app] = None
+        else:
+            self._seal(app)
         _unlist(self.live_by_user, user, app.id)
         self._drop_footprint_if_empty(user)
         if host := self.all.get(app.spec.reservation or ""):
@@ -301,10 +314,13 @@ class Apps:
         # Only a script has nodes that its attempts don't name.
         listed = app.shares[:NODES_LISTED] if app.keeps_places else ()
         app.shares, app.main_port = [replace(each, devices=None, allocations=()) for each in listed] or (), 0
-        tasks = len(app.results) + len(app.failures) + len(app.turns) + len(app.cancelled)
-        sizes = 1, tasks, bytes_of(app.spec) + app.attempts.size + 300 * len(app.shares)
-        for forgotten in self.ended.add(app.id, app, user, *sizes):
+        for forgotten in self.ended.add(app.id, app, user, *_sizes_when_ended(app)):
             self._forget(self.all[forgotten])
+
+
+def _sizes_when_ended(app: App) -> tuple[int, int, int]:
+    tasks = len(app.results) + len(app.failures) + len(app.turns) + len(app.cancelled)
+    return 1, tasks, bytes_of(app.spec) + app.attempts.size + 300 * len(app.shares)
 
 
 @lru_cache(maxsize=64)

@@ -37,6 +37,13 @@ class Recent(Generic[_Key, _Entry]):
                 self.discard(dropped[-1])
         return dropped
 
+    def shrink(self, key: _Key, *sizes: int) -> None:
+        """The entry keeps its age."""
+        user = self._user_of[key]
+        self._count(user, self._sizes_by_user[user][key], -1)
+        self._sizes_by_user[user][key] = sizes
+        self._count(user, sizes, 1)
+
     def discard(self, key: _Key) -> None:
         if key not in self.entries:
             return

@@ -111,6 +111,9 @@ def _of_app(app: App, time: float) -> Record:
         folder=program.folder and program.folder[:MAX_TEXT],
         output=program.output,
         error=program.error,
+        notes=spec.notes or {},
+        indexes=spec.indexes,
+        first_number=spec.first_number,
         **_about_app(app),
     )
 

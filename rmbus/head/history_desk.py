@@ -1,6 +1,7 @@
 """Where a master answers from its index. It reads the cluster, never changes it, and leaves searching to threads."""
 
 import asyncio
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +16,7 @@ from rmbus.head.history_sender import HistorySender
 from rmbus.head.metrics import Metrics
 from rmbus.history import answers, search
 from rmbus.history.store import Store
-from rmbus.manager.apps.lookup import full_id, no_such_app, not_yours
+from rmbus.manager.apps.lookup import full_id, is_remembered, no_such_app, not_yours
 from rmbus.manager.apps.permits import permit_reply
 from rmbus.manager.manager import Manager
 from rmbus.messages import apps
@@ -61,7 +62,7 @@ class HistoryDesk:
 
     def is_for_it(self, request: Message, sender: str | None) -> bool:
         if isinstance(request, _AboutApp) and sender and node_of(sender) is None:
-            return full_id(self._cluster.apps, request.id) not in self._cluster.apps.all
+            return not is_remembered(self._cluster.apps, request.id)
         return isinstance(request, HistoryQuery)
 
     def take(self, request: Message, sender: str | None, address: ReplyAddress | None) -> Reply | None:
@@ -149,11 +150,14 @@ class HistoryDesk:
         return list(by_key.values())
 
     async def _about_app(self, request: _AboutApp, user: str, address: ReplyAddress) -> Reply | None:
-        app_id = full_id(self._cluster.apps, request.id)
+        name, _, task = request.id.strip().partition(".")
+        app_id = full_id(self._cluster.apps, name)
         work = await self._store.read(partial(search.find_app, app_id=app_id))
-        if work is None:
+        if work is None or (task and not (re.fullmatch("[0-9]{1,10}", task) and isinstance(request, apps.QueryApp))):
             raise no_such_app(request.id)
         private = user == work.user or self._roles.is_admin(user)
+        if task:
+            return await self._store.read(partial(answers.task_reply, work=work, task=int(task), private=private))
         if isinstance(request, apps.QueryApp):
             return await self._store.read(
                 partial(answers.app_reply, work=work, private=private, with_tasks=request.tasks)

@@ -51,8 +51,25 @@ def app_reply(database: sqlite3.Connection, work: Record, *, private: bool, with
         attempts=work.attempts or 0,
         output=work.output,
         error=work.error,
+        notes=work.notes,
+        indexes=work.indexes,
+        first_number=work.first_number,
     )
     return apps.AppReply(ok=True, message=f"{work.id}: {work.status}", app=info)
+
+
+def task_reply(database: sqlite3.Connection, work: Record, task: int, *, private: bool) -> apps.AppReply:
+    attempts = find_attempts(database, work.id, task, None, -1, RESULTS_KEPT)[::-1]
+    if not attempts:
+        raise Refused("not_found", f"the history has no attempt at task {task} of {work.id}")
+    last = attempts[-1]
+    status = "cancelled" if last.status == "requeued" else last.status  # Its job ended before it could run again.
+    own = ("cause", "message", "exit_code", "started", "ended", "nodes", "resources", "peak_memory_mb")
+    counts = {"tasks": 1, "succeeded": int(status == "succeeded"), "failed": int(status == "failed")}
+    as_work = replace(work, status=status, **counts, **{name: getattr(last, name) for name in own})
+    reply = app_reply(database, as_work, private=private, with_tasks=False)
+    reply.app.task, reply.app.tasks = task, [_task_info(each if private else for_strangers(each)) for each in attempts]
+    return reply
 
 
 def attempts_reply(database: sqlite3.Connection, work: Record, request: apps.QueryAttempts) -> apps.AttemptsReply:
@@ -65,7 +82,7 @@ def attempts_reply(database: sqlite3.Connection, work: Record, request: apps.Que
     return apps.AttemptsReply(
         ok=True,
         message=f"attempts listed: {len(found)}",
-        attempts=[apps.Attempt(*_row_of(each)[:4], each.exit_code) for each in found],
+        attempts=[apps.Attempt(*_row_of(each)[:4], each.exit_code, each.status) for each in found],
         next=start + len(found) if is_of_all and len(found) == ATTEMPTS_ON_A_PAGE else total,
         first=0,
         total=total,

@@ -22,7 +22,8 @@ BEGIN;
 CREATE TABLE records (
     position INTEGER PRIMARY KEY, level, id, owner, task, attempt, allocation, name, user, class, kind, status, cause,
     message, exit_code, signal, submitted, started, ended, nodes, resources, time_limit, cpu_seconds, peak_memory_mb,
-    tags, reservation, labels, tasks, succeeded, failed, attempts, command, folder, output, error
+    tags, reservation, labels, tasks, succeeded, failed, attempts, command, folder, output, error,
+    notes, indexes, first_number
 );
 CREATE INDEX by_id ON records (id, task, attempt, allocation);
 CREATE INDEX by_time ON records (level, ended);
@@ -41,8 +42,8 @@ COMMIT;
 """
 _COLUMNS = [name for name in Record.__struct_encode_fields__ if name not in ("term", "seq")]
 _TIMES = ("submitted", "started", "ended")
-_DEFAULTS = {"owner": APPS_OWNER, "nodes": "[]", "tags": "[]", "labels": "{}"}
-_JSON = ("nodes", "resources", "tags", "labels", "command")
+_DEFAULTS = {"owner": APPS_OWNER, "nodes": "[]", "tags": "[]", "labels": "{}", "notes": "{}"}
+_JSON = ("nodes", "resources", "tags", "labels", "command", "notes")
 
 
 class NewerFormat(sqlite3.Error):

@@ -64,6 +64,9 @@ class Record(Body, kw_only=True, gc=False):
     folder: str | None = None
     output: str | None = None
     error: str | None = None
+    notes: dict[str, str] = {}
+    indexes: str | None = None
+    first_number: int | None = None
 
 
 class Records(Message, tag="history"):

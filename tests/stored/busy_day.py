@@ -1,6 +1,6 @@
 """A day in which every kind of fact is recorded."""
 
-from rmbus.cluster.app_facts import RulesLoaded
+from rmbus.cluster.app_facts import AppSealed, RulesLoaded
 from rmbus.cluster.facts import AnswersExpired, Booked, PlanFirmed, Unbooked
 from rmbus.cluster.ledger import HistorySent
 from rmbus.cluster.resources import Resources
@@ -120,3 +120,6 @@ def _sweep(farm):
     farm.finish_stopping()
     farm.end(sweep, "1.1", 137, "memory")
     farm.change("rerun", "gina", id=sweep, resources={"memory_mb": 2048})
+    failed = farm.submit("gina", resources=SMALL)
+    farm.end(failed, "0.1", 1)
+    farm.manager.recorder.record(AppSealed(failed))

@@ -9,6 +9,7 @@ from rmbus.messages.replies import Refused
 MAX_LIVE_APPS_OF_USER = 20_000
 MAX_BYTES_OF_USER = 256 * 2**20
 MAX_NAMES_OF_USER = 1_000_000
+RERUN_SECONDS = 4 * 86_400  # A long weekend.
 MAX_KEPT_ENVIRONMENT_BYTES = 32 * 2**20
 
 

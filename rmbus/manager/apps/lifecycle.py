@@ -8,16 +8,16 @@ own facts touch the app again, so large work goes on in slices, between other ap
 import heapq
 import math
 from collections.abc import Callable
-from itertools import islice
+from itertools import islice, takewhile
 
 from msgspec.structs import replace
 
 from rmbus.cluster import facts
-from rmbus.cluster.app_facts import AppEnded
+from rmbus.cluster.app_facts import AppEnded, AppSealed
 from rmbus.cluster.apps import App
 from rmbus.manager.apps import later
 from rmbus.manager.apps.avoidance import Avoidance, barred_from
-from rmbus.manager.apps.bounds import is_kept_for_rerun
+from rmbus.manager.apps.bounds import RERUN_SECONDS, is_kept_for_rerun
 from rmbus.manager.apps.endings import decide, stop_tasks
 from rmbus.manager.apps.needs import NO_NEED, SLICE, Need, Step
 from rmbus.manager.apps.reconcilers import RECONCILERS
@@ -57,6 +57,9 @@ class Lifecycle:
                 recorder.evictions_to_obey[app] = dict(app.evicting)
 
     def ring_alarms(self, now: float) -> None:
+        due = takewhile(lambda app: (app.ended or 0) + RERUN_SECONDS <= now, self._cluster.apps.reopenable)
+        for old in list(islice(due, SLICE)):
+            self._recorder.record(AppSealed(old.id))
         while self._alarms and self._alarms[0][0] <= now:
             time, app_id = heapq.heappop(self._alarms)
             if self._next_alarm.get(app_id) == time:

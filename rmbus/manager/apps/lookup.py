@@ -24,15 +24,25 @@ def find_task(cluster: Cluster, text: str) -> tuple[App, int | None]:
     """The app, and one of its tasks if the text is ID.TASK or a task's own number."""
     name, dot, index = text.strip().partition(".")
     app_id = full_id(cluster.apps, name)
-    app, number = cluster.apps.all.get(app_id), app_id.rpartition("_")[2]
+    app = cluster.apps.all.get(app_id)
     if app and not dot:
         return app, None
     if app and _is_number(index):
         return app, require_task(app, int(index))
-    could_be_own = not dot and _is_number(number) and full_id(cluster.apps, number) == app_id
-    if could_be_own and (found := cluster.apps.numbers.find(int(number))):
+    if not dot and (found := _task_numbered(cluster.apps, app_id)):
         return found
     raise no_such_app(text)
+
+
+def is_remembered(apps: Apps, text: str) -> bool:
+    """Whether the master knows the app that this names, or whose task it names. The history may know others."""
+    app_id = full_id(apps, text.partition(".")[0])
+    return app_id in apps.all or _task_numbered(apps, app_id) is not None
+
+
+def _task_numbered(apps: Apps, app_id: str) -> tuple[App, int] | None:
+    number = app_id.rpartition("_")[2]
+    return apps.numbers.find(int(number)) if _is_number(number) and full_id(apps, number) == app_id else None
 
 
 def require_task(app: App, index: int) -> int:
