@@ -182,8 +182,13 @@ class Submit(AppChange, tag="submit"):
     def is_gang(self) -> bool:
         """Whether it needs several places at once. A script with one node needs one, and is an array of one task."""
         if self.ranks and self.kind == "job":
-            return self.tasks == 1 and (self.node_count or self.ranks) > 1
+            return not self._has_many_tasks and (self.node_count or self.ranks) > 1
         return self.gang or bool(self.node_count or self.ranks)
+
+    @property
+    def _has_many_tasks(self) -> bool:
+        """An index list makes an array even of one task."""
+        return bool(self.tasks > 1 or self.indexes or self.items or self.numbered)
 
     def _check_ranks(self) -> None:
         self._refuse_idle_fields("a step", _NOT_FOR_STEP if self.step else ())
@@ -192,14 +197,14 @@ class Submit(AppChange, tag="submit"):
                 raise ValueError(f"`{name}` has {{step}}, which only a step has")
         if self.step and (self.kind != "job" or self.tasks > 1):
             raise ValueError("a step is a job, whose size is given by `ranks` and not by `tasks`")
-        if self.ranks and self.tasks > 1 and (self.gang or self.kind != "job" or (self.node_count or 1) > 1):
+        if self.ranks and self._has_many_tasks and (self.gang or self.kind != "job" or (self.node_count or 1) > 1):
             raise ValueError("`ranks` are for a job of one task, or for an array whose tasks each have one node")
-        if self.resources_per_node and not (self.ranks and (self.node_count or self.tasks > 1)):
+        if self.resources_per_node and not (self.ranks and (self.node_count or self._has_many_tasks)):
             raise ValueError("`resources_per_node` needs `ranks`, and `node_count` or an array")
         if self.node_count and not self.ranks:
             self._refuse_idle_fields("a gang", ("parallel",))
         ranks = self.ranks or (self.tasks if self.tasks > 1 else self.node_count) or 1
-        if self.node_count or (self.ranks and self.tasks > 1):
+        if self.node_count or (self.ranks and self._has_many_tasks):
             check_spread(ranks, self.node_count or 1)
 
     def _check_input(self) -> None:

@@ -35,7 +35,7 @@ PortCount = Annotated[int, Meta(ge=0, le=MAX_PORTS, description="Free TCP ports 
 class StepOptions(Body, forbid_unknown_fields=True):
     """Makes a submission a step, which runs in the room of one of its sender's running jobs, or of a reservation."""
 
-    job: Name
+    job: Annotated[Name, Meta(description="Its id. That of one task, such as 7.3, takes the place of `task`.")]
     task: Annotated[Count, Meta(description="Which of the job's tasks it belongs to.")] = 0
     overlap: Annotated[bool, Meta(description="Share room with other steps, instead of waiting for some.")] = False
     whole: Annotated[bool, Meta(description="Take all the job's room on its nodes. Any rank may use it.")] = False

@@ -15,6 +15,7 @@ from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.facts import Ask, Constraints, WorkSpec
 from rmbus.cluster.resources import NOTHING, Resources
 from rmbus.config.ranges import expand, some_of
+from rmbus.manager.apps.lookup import find_task, require_live
 from rmbus.manager.apps.places import Place, place_of, places_inside
 from rmbus.manager.apps.shapes import allocations_of, joined, part_of, shares_of
 from rmbus.manager.vary import check_node_list
@@ -27,16 +28,18 @@ MAX_LIVE_STEPS = 1000  # Of one task, or of one reservation.
 
 
 def describe_step(
-    cluster: Cluster, job: App, request: Submit, user: str, features: tuple[str, ...]
-) -> tuple[WorkSpec, StepSpec]:
-    """Raises Refused unless the step could start once the job's other steps had ended."""
+    cluster: Cluster, request: Submit, user: str, features: tuple[str, ...]
+) -> tuple[App, WorkSpec, StepSpec]:
+    """Its job, its work and its place in the job. Raises Refused unless it could start once other steps had ended."""
     options = request.step
     assert options
-    step = replace(_next_step(cluster, job, options.task, user), overlap=options.overlap, whole=options.whole)
+    job, task = find_task(cluster, options.job)
+    step = _next_step(cluster, require_live(job), options.task if task is None else task, user)
+    step = replace(step, overlap=options.overlap, whole=options.whole, keep_going=options.keep_going)
     room = room_of(cluster, job, step)
     if not room:
         raise Refused("conflict", f"{job.id} does not have all of its room now")
-    shares = _narrowed(room, _constraints_of(request, room))
+    shares = _narrowed(room, constraints := _constraints_of(request, room))
     for share in shares:
         runner = cluster.nodes[share.node].spec.runner
         if lacking := set(features).difference(runner.features if runner else ()):
@@ -45,13 +48,13 @@ def describe_step(
     if request.resources and not size.memory_mb:
         raise Refused("invalid", "`resources.memory_mb` is 0, and no task can run without memory")
     ranks = request.ranks or request.node_count or sum(share.ranks for share in shares)
-    ask = Ask(size, ranks, True, _constraints_of(request, room), nodes=request.node_count or 0)
+    ask = Ask(size, ranks, True, constraints, nodes=request.node_count or 0)
     if not _counts_on_nodes(ask, [len(list(_places(share, [], size, ranks))) for share in shares]):
         wanted = f"{ranks} ranks" + (f" of {size}" if size != NOTHING else "")
         wanted += f" on {ask.nodes} nodes" if ask.nodes else ""
         has = some_of([f"{share.ranks} on {share.node}" for share in shares], 3)
         raise Refused("invalid", f"{wanted} don't fit in {job.id}, which has ranks of {part_of(room[0])}: {has}")
-    return replace(job.spec.work, ask=ask, kind="job"), replace(step, keep_going=options.keep_going)
+    return job, replace(job.spec.work, ask=ask, kind="job"), step
 
 
 def host_task(cluster: Cluster, step: StepSpec) -> Task | None:

@@ -107,10 +107,9 @@ def checked_spec(
     """The spec and any warnings. It changes nothing, and raises Refused."""
     cluster = recorder.cluster
     rule, warnings = cluster.apps.rules.match(request.host or "", user)
-    host_id = request.step.job if request.step else request.reservation
-    host, step = require_live(find_app(cluster, host_id)) if host_id else None, None
-    if host and request.step:
-        work, step = describe_step(cluster, host, request, user, _program_of(request).features)
+    host, step = require_live(find_app(cluster, request.reservation)) if request.reservation else None, None
+    if request.step:
+        host, work, step = describe_step(cluster, request, user, _program_of(request).features)
     else:
         work = _work_inside(cluster, host, request, user) if host else _work_of(cluster.config, request, user, rule)
     spec = AppSpec(
