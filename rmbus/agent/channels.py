@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rmbus.agent.supervisor.packets import HEADER_BYTES, channels_path, pack
+from rmbus.agent.supervisor.packets import HEADER_BYTES, OUTPUT_SOCKET, SESSIONS_SOCKET, channels_path, pack
 from rmbus.bus.errors import BrokerLost, BrokerRefusal
 from rmbus.messages.channels import MAX_READ_BYTES, NodeFrame, ReturnFrame
 
@@ -32,8 +32,10 @@ class SupervisorEnd:
 
 
 @asynccontextmanager
-async def open_to_supervisor(state_dir: Path, app_id: str) -> AsyncIterator[SupervisorEnd]:
-    with channels_path(state_dir) as path:
+async def open_to_supervisor(
+    state_dir: Path, app_id: str, *, interactive: bool = False
+) -> AsyncIterator[SupervisorEnd]:
+    with channels_path(state_dir, SESSIONS_SOCKET if interactive else OUTPUT_SOCKET) as path:
         reader, writer = await asyncio.open_unix_connection(path, limit=MAX_READ_BYTES)
     try:
         end = SupervisorEnd(reader, writer)
@@ -68,6 +70,8 @@ class Channels:
             channel = _Channel(frame)
             channel.task = asyncio.create_task(self._carry(channel))
         self._open[frame.app, frame.route] = channel
+        if frame.interactive != channel.first.interactive:
+            return  # A channel has the rights of the permit that opened it.
         with suppress(asyncio.QueueFull):
             channel.inbox.put_nowait(frame.payload)
 
@@ -83,7 +87,10 @@ class Channels:
     async def _carry(self, channel: _Channel) -> None:
         first = channel.first
         try:
-            async with open_to_supervisor(self._state_dir, first.app) as end, asyncio.TaskGroup() as group:
+            async with (
+                open_to_supervisor(self._state_dir, first.app, interactive=first.interactive) as end,
+                asyncio.TaskGroup() as group,
+            ):
                 group.create_task(self._carry_back(end, first))
                 while True:
                     async with asyncio.timeout(_IDLE_SECONDS):

@@ -18,6 +18,8 @@ _SECTIONS = {
         "ps": ("work", "List submitted work."),
         "show": ("work", "Show one piece of work and its tasks."),
         "logs": ("run", "Show the output of work."),
+        "exec": ("entering", "Run a command or a shell inside a running task."),
+        "signal": ("entering", "Send a signal to running work."),
         "history": ("history", "List work that has ended."),
         "cancel": ("work", "Cancel work."),
         "move": ("work", "Move work to another class."),

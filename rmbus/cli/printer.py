@@ -57,17 +57,17 @@ class Printer:
         drawing = asyncio.create_task(self._draw_still_bars())
         try:
             async for batch in batches:
-                await self._write([write for part in batch for write in self._writes_of(part)])
+                await self.write([write for part in batch for write in self._writes_of(part)])
         finally:
             drawing.cancel()
         for cause, count in self._unnamed.items():
             known = f", of at least {self._unnamed_bytes[cause]:,} bytes," if self._unnamed_bytes[cause] else ""
             self.say(f"{count:,} more parts{known} are missing: {cause}")
-        await self._write([])
+        await self.write([])
 
     async def finish_soon(self) -> None:
         with suppress(TimeoutError, BrokenPipeError, Unprintable):
-            await asyncio.wait_for(self._write([]), _PARTING_SECONDS)
+            await asyncio.wait_for(self.write([]), _PARTING_SECONDS)
 
     def _writes_of(self, part: Output | Missing) -> Writes:
         if isinstance(part, Missing):
@@ -89,7 +89,7 @@ class Printer:
                 if bars := merger.still_bars(time.monotonic()):
                     self._queue.put(([(stream, bars)], None))
 
-    async def _write(self, writes: Writes) -> None:
+    async def write(self, writes: Writes) -> None:
         written = asyncio.Event()
         self._queue.put((writes, written))
         await written.wait()

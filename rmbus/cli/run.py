@@ -2,12 +2,15 @@
 
 import asyncio
 import sys
+from collections.abc import Callable
 from contextlib import aclosing
 from typing import Any
 
 import click
+from msgspec.structs import asdict
 
 from rmbus.cli.calling import (
+    Failure,
     broker_option,
     on_stop_signals,
     plain_errors,
@@ -16,10 +19,12 @@ from rmbus.cli.calling import (
 )
 from rmbus.cli.estimates import full_estimate
 from rmbus.cli.output import print_json, printable, say
-from rmbus.cli.printer import Printer, Unprintable
+from rmbus.cli.printer import Printer
 from rmbus.cli.submitting import TAKES_A_COMMAND, job_options, program_options, room_options, send
+from rmbus.cli.terminal import OwnConsole, read_stdin, terminal_size
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client, RequestFailed
+from rmbus.client.sessions.helpers import Helpers
 from rmbus.messages.apps import AppInfo, Attempt
 
 INTERRUPTED = 130
@@ -28,27 +33,38 @@ INTERRUPTED = 130
 @click.command(context_settings=TAKES_A_COMMAND)
 @room_options
 @job_options
+@click.option("--stdin", is_flag=True, help="Pass your input on, to each task. Default: its input is empty.")
+@click.option("--pty", is_flag=True, help="Give it a terminal, as for a shell. Ctrl-] three times leaves.")
 @program_options
 @broker_option
 @timeout_option
 def run(urls: list[str], timeout: int, **options: Any) -> None:
     """Run COMMAND on the cluster, show its output, and exit with its code. Ctrl-C cancels it."""
+    pty = options.pop("pty")
+    options |= {"pty": asdict(terminal_size()), "stdin": False} if pty else {"attended": True}
 
     async def attend() -> int:
         async with Client(urls, timeout=timeout) as client:
             apps, interrupts, printer = Apps(client), asyncio.Queue[None](), Printer()
             on_stop_signals(lambda: interrupts.put_nowait(None))
-            sending = asyncio.create_task(send(apps, options | {"attended": True}))
+            sending = asyncio.create_task(send(apps, options))
             if not await _ends_first(sending, interrupts):
                 printer.say("waiting to hear whether the work was taken, so as to cancel it; Ctrl-C again leaves")
                 if not await _ends_first(sending, interrupts):
                     return INTERRUPTED
                 interrupts.put_nowait(None)
             app_id = sending.result().id
-            following = asyncio.create_task(_follow(apps, app_id, printer, attend=True))
+            if pty:
+                following = asyncio.create_task(_attach(apps, app_id, printer, lambda: interrupts.put_nowait(None)))
+            else:
+                following = asyncio.create_task(_attend(apps, app_id, printer, stdin=options["stdin"]))
             try:
                 if await _ends_first(following, interrupts):
                     return conclude(following.result()) or printer.exit_code
+                if pty:  # Give the terminal back at once, as the cluster may be out of reach.
+                    following.cancel()
+                    await asyncio.wait([following])
+                    following = asyncio.create_task(apps.wait(app_id))
                 cancelling = asyncio.create_task(_cancel(apps, app_id))
                 if await _ends_first(cancelling, interrupts):
                     cancelling.result()
@@ -58,7 +74,7 @@ def run(urls: list[str], timeout: int, **options: Any) -> None:
                     printer.say(f"{app_id} may still run; `rmbus cancel {app_id}` stops it")
                 await printer.finish_soon()
                 return INTERRUPTED
-            except (BrokenPipeError, Unprintable):
+            except (BrokenPipeError, Failure, RequestFailed):
                 await _cancel(apps, app_id)
                 raise
             finally:
@@ -134,6 +150,24 @@ def logs(app_id: str, follow: bool, task: int | None, attempt: int | None, urls:
 
     with plain_errors():
         sys.exit(asyncio.run(until_interrupted()))
+
+
+async def _attend(apps: Apps, app_id: str, printer: Printer, *, stdin: bool) -> AppInfo:
+    async with Helpers() as helpers:
+        if stdin:
+            helpers.start(apps.feed(app_id, read_stdin()))
+        return await helpers.beside(_follow(apps, app_id, printer, attend=True))
+
+
+async def _attach(apps: Apps, app_id: str, printer: Printer, on_escape: Callable[[], None]) -> AppInfo:
+    """The terminal bypasses the node's logs, so following them only tells the user why the work waits."""
+    with OwnConsole(printer, on_escape, pty=True, stdin=True) as console:
+        async with Helpers() as helpers:
+            following = helpers.start(_follow(apps, app_id, printer))
+            await helpers.beside(apps.attach(app_id, console))
+            app = await following
+        console.ended_well = (app.exit_code or 0) < 128
+        return app
 
 
 async def _follow(

@@ -9,6 +9,7 @@ import click
 
 from rmbus.cli.options import amounts, duration, labels, option_group, pairs, size
 from rmbus.cli.output import say
+from rmbus.cli.signal_options import aim_warning, warning_options
 from rmbus.client.apps import Apps, callers_environment
 from rmbus.messages.apps import SubmitReply
 
@@ -71,6 +72,7 @@ program_options = option_group(
         help="Write errors to this file. Default: where the output goes.",
     ),
     click.option("--grace", metavar="DURATION", callback=duration, help="Time from SIGTERM to SIGKILL. Default: 120s."),
+    warning_options,
     click.option("--preemptable", is_flag=True, help="Let it be stopped and requeued for fairness."),
     click.option("--reservation", metavar="ID", help="Run inside this reservation; with no size, in a whole place."),
     click.argument("command", nargs=-1, required=True),
@@ -95,6 +97,7 @@ async def send(apps: Apps, options: dict[str, Any]) -> SubmitReply:
     fields["resources"] |= {name: fields.pop(name) for name in ("memory_mb", "cpu", "gpu") if name in fields}
     fields["requeue"] = not fields.pop("no_requeue", False)
     fields["master"] = {} if fields.get("master") else None
+    aim_warning(fields)
     if extra := fields.pop("extra", None):
         fields["environment"] = callers_environment() | extra
     try:

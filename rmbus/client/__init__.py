@@ -10,8 +10,10 @@ from rmbus.client.master import ApplicationMaster
 from rmbus.client.orchestrator import Orchestrator
 from rmbus.client.output.sources import Missing, Output
 from rmbus.client.picture import Picture
+from rmbus.client.sessions.console import Console
 from rmbus.messages.masters import Allocated, Completed, NodeUpdate, PreemptionNotice, ResizeError
 from rmbus.messages.reports import WorkReport as Work
+from rmbus.messages.sessions import TerminalSize
 
 __all__ = [
     "Allocated",
@@ -20,6 +22,7 @@ __all__ = [
     "BrokerRefusal",
     "Client",
     "Completed",
+    "Console",
     "Follower",
     "History",
     "Missing",
@@ -30,6 +33,7 @@ __all__ = [
     "PreemptionNotice",
     "RequestFailed",
     "ResizeError",
+    "TerminalSize",
     "Unanswered",
     "Unreachable",
     "Work",

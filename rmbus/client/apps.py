@@ -19,11 +19,15 @@ from rmbus.client.output.following import Following, OnChange
 from rmbus.client.output.nodes import Reading
 from rmbus.client.output.so_far import read_so_far
 from rmbus.client.output.sources import Missing, Output
+from rmbus.client.sessions.console import Console
+from rmbus.client.sessions.entering import Entrance
+from rmbus.client.sessions.input import Source
 from rmbus.failover import Unavailable
 from rmbus.messages import apps
 from rmbus.messages.apps import AppInfo, Attempt, LimitName, LogsReply, Stream, SubmitReply
 from rmbus.messages.fields import WorkKind, WorkStatus
 from rmbus.messages.replies import Reply
+from rmbus.messages.signals import SignalTarget, parse_signal
 
 _WAIT_SECONDS = 1
 _BROKER_PASSWORD = re.compile(r"amqps?://[^\s/@]*:[^\s/]*@", re.IGNORECASE)
@@ -88,6 +92,24 @@ class Apps:
 
     async def scale(self, app_id: str, instances: int) -> str:
         return await self._change(apps.Scale(app_id, instances))
+
+    async def signal(
+        self, app_id: str, signal: str | int, *, target: SignalTarget = "command", task: int | None = None
+    ) -> str:
+        """Send a signal, by name or number, to the tasks that run now or to one of them."""
+        return await self._change(apps.Signal(app_id, parse_signal(signal), target, task))
+
+    async def feed(self, app_id: str, stdin: Source) -> None:
+        """Give input to every task of work that was submitted with `stdin`. Returns when the work has ended."""
+        await Entrance(self._client, app_id).feed(self.watch(app_id), stdin)
+
+    async def attach(self, app_id: str, console: Console) -> None:
+        """Be the terminal of work that was submitted with `pty`. Returns when the work has ended."""
+        await Entrance(self._client, app_id).attach(self.watch(app_id), console)
+
+    async def execute(self, app_id: str, command: Sequence[str], console: Console, *, task: int | None = None) -> int:
+        """Run a command inside one's own running task, and return its exit code. An empty one is the task's shell."""
+        return await Entrance(self._client, app_id).execute(command, task, console)
 
     async def show(self, app_id: str) -> AppInfo:
         return (await self._client.request(apps.QueryApp(app_id), apps.AppReply)).app

@@ -213,7 +213,7 @@ class Submit(AppChange, tag="submit"):
             return
         if self.kind != "job" or self.master or (self.tasks > 1 and not self.is_gang):
             raise ValueError(f"`{'pty' if self.pty else 'stdin'}` needs a job of one task, or a gang")
-        self._refuse_idle_fields("work that takes input", ("retries", "preemptable"))
+        self._refuse_idle_fields("work that takes input", ("retries",))
         self._refuse_idle_fields("a terminal", ("stdin", "output", "error", "attended") if self.pty else ())
 
     def _count_tasks(self) -> None:

@@ -71,7 +71,7 @@ class Attend(Message, tag="attend"):
 class Shown(Message, tag="shown"):
     """A session's stdout and stderr from `offsets` on. After its last bytes it has an `exit_code`.
 
-    A session is `absent` if its task does not run on the node, or not yet. `problem` says why it could not start.
+    A session is `absent` if its task does not run on the node, or not yet. `problem` is why it could not run.
     """
 
     offsets: tuple[int, int] = (0, 0)
@@ -79,3 +79,7 @@ class Shown(Message, tag="shown"):
     exit_code: int | None = None
     problem: str = ""
     absent: bool = False
+
+    @property
+    def ends(self) -> tuple[int, int]:
+        return self.offsets[0] + len(self.data[0]), self.offsets[1] + len(self.data[1])

@@ -1,6 +1,8 @@
 """Signals, as users ask for them and as nodes are told of them. They go by name, as numbers differ between CPUs."""
 
-from typing import Annotated, Literal
+import signal
+from contextlib import suppress
+from typing import Annotated, Literal, cast, get_args
 
 from msgspec import Meta
 
@@ -14,6 +16,16 @@ SignalTarget = Annotated[
     Literal["command", "all", "steps"],
     Meta(description="The command's own process, every process of the task and its steps, or those of its steps."),
 ]
+
+
+def parse_signal(text: str | int) -> SignalName:
+    """From USR1, SIGUSR1, usr1, or this machine's number. Raises ValueError."""
+    name = str(int(text) if isinstance(text, int) else text).strip().upper()
+    with suppress(ValueError):
+        name = signal.Signals(int(name)).name
+    if (name := name.removeprefix("SIG")) not in get_args(SignalName):
+        raise ValueError(f"{text!r} is not a signal that can be sent, such as USR1, INT or TERM")
+    return cast(SignalName, name)
 
 
 class WarningSignal(Body, forbid_unknown_fields=True):

@@ -20,7 +20,6 @@ from pathlib import Path
 
 from rmbus.agent.supervisor.channel import Terms, decode_request, encode_line, socket_path
 from rmbus.agent.supervisor.keeper import PULSE_SECONDS, Keeper
-from rmbus.agent.supervisor.pipes import Pipes
 from rmbus.agent.supervisor.spawning import reset_signals
 from rmbus.locks import take_lock
 
@@ -35,7 +34,7 @@ _READ_BYTES = 2**20
 class Supervisor:
     def __init__(self, state_dir: Path, *, stay: bool) -> None:
         self._selector = selectors.DefaultSelector()
-        self._keeper = Keeper(state_dir, _new_run(state_dir / "run"), Pipes(state_dir, self._selector))
+        self._keeper = Keeper(state_dir, _new_run(state_dir / "run"), self._selector)
         self._stay = stay
         self._parting = False
         self._agent: socket.socket | None = None

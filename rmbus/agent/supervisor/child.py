@@ -1,9 +1,11 @@
 """What a forked child of the supervisor does to become a task. Any step may hang without harm to other tasks."""
 
 import errno
+import fcntl
 import os
 import resource
 import signal
+import termios
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,6 +27,9 @@ def become_task(recipe: Recipe, streams: dict[str, int], failures: int) -> NoRet
         os.setsid()
         resource.setrlimit(RLIMIT_TAG, recipe.limits[RLIMIT_TAG])
         failures = _keep_only(streams, failures)
+        if recipe.pty:
+            with _step("take its terminal"):
+                fcntl.ioctl(DESCRIPTORS["stdin"], termios.TIOCSCTTY, 0)
         signal.set_wakeup_fd(-1)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)

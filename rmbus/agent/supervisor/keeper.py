@@ -1,11 +1,11 @@
 """Makes what runs match the latest order, and keeps each exit code until an order shows that the master has it."""
 
+import selectors
 import time
 from pathlib import Path
 
 from rmbus.agent.supervisor.channel import Status, Terms
 from rmbus.agent.supervisor.child import MESSAGE_BYTES
-from rmbus.agent.supervisor.pipes import Pipes
 from rmbus.agent.supervisor.recipe import Unstartable
 from rmbus.agent.supervisor.running import RunningTasks
 from rmbus.messages.orders import FEATURES, Launch, Order, TaskOrder, TaskReport
@@ -15,8 +15,8 @@ _STARTING_SECONDS = 0.1  # An order may start thousands of tasks, and the others
 
 
 class Keeper:
-    def __init__(self, state_dir: Path, run: int, pipes: Pipes) -> None:
-        self.running = RunningTasks(state_dir, pipes, self._note_end)
+    def __init__(self, state_dir: Path, run: int, selector: selectors.BaseSelector) -> None:
+        self.running = RunningTasks(state_dir, selector, self._note_end)
         self.unstarted: dict[str, tuple[TaskOrder, Launch]] = {}
         self.has_news = False
         self._run = run

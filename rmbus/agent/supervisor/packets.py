@@ -1,6 +1,7 @@
 """Channels' payloads on the socket between the agent and the supervisor: each is its length, and then its bytes."""
 
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,12 +9,24 @@ from pathlib import Path
 from rmbus.agent.supervisor.channel import socket_path
 
 HEADER_BYTES = 4
+OUTPUT_SOCKET, SESSIONS_SOCKET = "channels.socket", "sessions.socket"
 
 
 @contextmanager
-def channels_path(state_dir: Path) -> Iterator[str]:
+def channels_path(state_dir: Path, name: str = OUTPUT_SOCKET) -> Iterator[str]:
     with socket_path(state_dir) as beside:
-        yield os.fspath(Path(beside).with_name("channels.socket"))
+        yield os.fspath(Path(beside).with_name(name))
+
+
+def listen(state_dir: Path, name: str) -> socket.socket:
+    listener = socket.socket(socket.AF_UNIX)
+    with channels_path(state_dir, name) as path:
+        Path(path).unlink(missing_ok=True)
+        listener.bind(path)
+        Path(path).chmod(0o600)
+    listener.setblocking(False)
+    listener.listen(socket.SOMAXCONN)
+    return listener
 
 
 def pack(payload: bytes) -> bytes:

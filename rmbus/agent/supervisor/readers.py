@@ -17,7 +17,7 @@ import msgspec
 
 from rmbus.agent.supervisor.archive import Archive
 from rmbus.agent.supervisor.output import Note, OutputWriter
-from rmbus.agent.supervisor.packets import channels_path, pack, take_packets
+from rmbus.agent.supervisor.packets import OUTPUT_SOCKET, listen, pack, take_packets
 from rmbus.agent.supervisor.user_files import FileCursor, read_as_owner
 from rmbus.messages.channels import MAX_FRAME_BYTES, Cursor, Piece, Pieces, Read
 
@@ -43,13 +43,7 @@ class Readers:
         self.selector = selector
         self.live = live
         self.by_app: dict[str, set[_Reader]] = {}
-        self._listener = socket.socket(socket.AF_UNIX)
-        with channels_path(state_dir) as path:
-            Path(path).unlink(missing_ok=True)
-            self._listener.bind(path)
-            Path(path).chmod(0o600)
-        self._listener.setblocking(False)
-        self._listener.listen(socket.SOMAXCONN)
+        self._listener = listen(state_dir, OUTPUT_SOCKET)
         selector.register(self._listener, selectors.EVENT_READ, self._accept)
 
     def poke(self, app_id: str, *streams: str) -> None:

@@ -13,6 +13,7 @@ from rmbus.agent.supervisor.scratch import is_scratch
 from rmbus.messages.node_variables import node_variables
 from rmbus.messages.orders import Launch, TaskOrder
 from rmbus.messages.ranks import RANK_VARIABLES
+from rmbus.messages.sessions import TerminalSize
 
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
 # A task that was submitted from inside another must not see that one's values.
@@ -49,6 +50,8 @@ class Recipe:
     group: TaskGroup | None = None
     script: str | None = None  # Its text. `command` is then its name and its arguments.
     script_folder: str = ""
+    stdin: bool = False  # Its input is a pipe, and not empty.
+    pty: TerminalSize | None = None
 
 
 def recipe_for(order: TaskOrder, launch: Launch, terms: Terms, mark: str, tag: int) -> Recipe:
@@ -75,6 +78,8 @@ def recipe_for(order: TaskOrder, launch: Launch, terms: Terms, mark: str, tag: i
         files={stream: path for stream, path in files.items() if path},
         emptied=order.emptied,
         script=launch.script,
+        stdin=order.stdin,
+        pty=order.pty,
     )
 
 

@@ -6,6 +6,7 @@ process of a task is at or below a root, so a task with no roots has left nothin
 """
 
 import os
+import selectors
 import signal
 from collections.abc import Callable
 from itertools import count
@@ -19,16 +20,17 @@ from rmbus.agent.supervisor.processes import ProcessTable, own_children, signal_
 from rmbus.agent.supervisor.recipe import Unstartable, recipe_for
 from rmbus.agent.supervisor.rooms import Rooms
 from rmbus.agent.supervisor.scratch import Scratch
+from rmbus.agent.supervisor.sessions.entering import Entrances
 from rmbus.agent.supervisor.spawning import Spawner
 from rmbus.agent.supervisor.task import RunningTask
 from rmbus.messages.orders import Launch, TaskOrder, TaskReport
 
 
 class RunningTasks:
-    def __init__(self, state_dir: Path, pipes: Pipes, on_end: Callable[[TaskReport], None]) -> None:
+    def __init__(self, state_dir: Path, selector: selectors.BaseSelector, on_end: Callable[[TaskReport], None]) -> None:
         self.by_id: dict[str, RunningTask] = {}
         self.cgroup = delegated_group()
-        self._pipes = pipes
+        self._pipes = Pipes(state_dir, selector)
         self._on_end = on_end
         self._folder_code = marks.folder_code(state_dir)
         self._node_code = 0
@@ -39,6 +41,7 @@ class RunningTasks:
         self._rooms = Rooms(self.by_id, self._free_cores)
         self._spent_groups: list[TaskGroup] = []
         self._spawner = Spawner()
+        self._entrances = Entrances(state_dir, selector, self._spawner, self._pipes, self._by_root)
         self._scratch = Scratch(self._folder_code)
         marks.kill_tasks_of_folder(state_dir)
         self._scratch.remove_all()
@@ -82,6 +85,7 @@ class RunningTasks:
             raise Unstartable(f"the node can't {step}: {error}") from None
         self.by_id[order.id] = self._by_root[spawned.pid] = RunningTask(order, launch, spawned, tag, group, scratch)
         self._pipes.attach(order, launch, recipe.owner, spawned.pipes)
+        self._entrances.add(self.by_id[order.id], recipe, spawned)
 
     def survey(self) -> ProcessTable:
         table = ProcessTable()
@@ -96,6 +100,7 @@ class RunningTasks:
             self._unclaimed.discard(pid)
             if task := self._by_root.pop(pid, None):
                 task.note_exit(pid, status, usage)
+                self._entrances.note_exit(task, pid, status)
                 bereaved.add(task)
         if bereaved:
             self._adopt_orphans()
@@ -105,6 +110,7 @@ class RunningTasks:
 
     def watch(self) -> None:
         self._pipes.tick()
+        self._entrances.sessions.tick()
         self._scratch.remove_spares()
         self._spent_groups = [group for group in self._spent_groups if not group.remove()]
         # A survey reads about every process of the machine, which is wasted on tasks that are over in a moment.
@@ -150,6 +156,7 @@ class RunningTasks:
             del self._by_root[pid]
             self._unclaimed.add(pid)
         self._pipes.detach(task.id)
+        self._entrances.remove(task.id, report.exit_code or 0)
         self._release(task.id, task.group, task.scratch)
         self._on_end(report)
 

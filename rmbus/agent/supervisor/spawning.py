@@ -6,18 +6,21 @@ which suspends the supervisor until the exec. If that fails, nothing has run, an
 """
 
 import os
+import pwd
 import re
 import resource
 import select
 import signal
 import subprocess
+import termios
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from rmbus.agent.supervisor.child import become_task
+from rmbus.agent.supervisor.child import MESSAGE_BYTES, become_task
 from rmbus.agent.supervisor.marks import RLIMIT_TAG
 from rmbus.agent.supervisor.recipe import Recipe
+from rmbus.messages.sessions import TerminalSize
 
 # File systems that wait for a server or a daemon. systemd automounts binfmt_misc everywhere, which is harmless.
 _MAY_HANG = re.compile(
@@ -27,12 +30,25 @@ _MAY_HANG = re.compile(
 # The supervisor can take on these limits for a moment, for a child to inherit, with no danger to itself.
 _HARMLESS = {resource.RLIMIT_CORE, resource.RLIMIT_NOFILE, resource.RLIMIT_NPROC, resource.RLIMIT_MEMLOCK, RLIMIT_TAG}
 _AMPLE_STACK = 2**22
+_IUTF8 = 0x4000  # Backspace erases a whole character. Python has no name for this flag before 3.13.
 
 
 class Spawned(NamedTuple):
     pid: int
     pipes: dict[str, int]  # The reading ends, by stream.
     failures: int | None  # Once the process has exited, this pipe says why it could not start, or is empty.
+    stdin: int | None = None  # The writing end.
+    terminal: int | None = None  # The master's side. It takes the place of all three streams.
+
+
+def read_failure(failures: int | None) -> str | None:
+    """Why a process that has exited could not start. This closes the pipe."""
+    said = b""
+    if failures is not None:
+        with suppress(BlockingIOError):
+            said = os.read(failures, MESSAGE_BYTES)
+        os.close(failures)
+    return said.decode(errors="replace") or None
 
 
 class Spawner:
@@ -48,29 +64,44 @@ class Spawner:
         pipes: dict[str, int] = {}
         with ExitStack() as always, ExitStack() as on_failure:
 
-            def new_pipe() -> tuple[int, int]:
-                reader, writer = os.pipe()
-                on_failure.callback(os.close, reader)
-                always.callback(os.close, writer)
-                return reader, writer
+            def share(own: int, childs: int) -> tuple[int, int]:
+                on_failure.callback(os.close, own)
+                always.callback(os.close, childs)
+                return own, childs
 
+            failures = stdin = terminal = None
+            if recipe.pty:
+                terminal, device = share(*os.openpty())
+                _prepare_terminal(device, recipe.pty, recipe.owner)
+                streams = dict.fromkeys(streams, device)
+            elif recipe.stdin:
+                stdin, streams["stdin"] = share(*reversed(os.pipe()))
             for stream in ("stdout", "stderr"):
-                if stream not in recipe.files:
-                    pipes[stream], streams[stream] = new_pipe()
-            failures = None
+                if stream not in recipe.files and not recipe.pty:
+                    pipes[stream], streams[stream] = share(*os.pipe())
             pid = _vfork(recipe, streams) if self._is_plain(recipe) else None
             if pid is None:
-                failures, writer = new_pipe()
+                failures, writer = share(*os.pipe())
                 os.set_blocking(failures, False)
                 pid = _fork(recipe, streams, writer)
             on_failure.pop_all()
-        return Spawned(pid, pipes, failures)
+        return Spawned(pid, pipes, failures, stdin, terminal)
 
     def _is_plain(self, recipe: Recipe) -> bool:
         if self._mount_changes.poll(0):
             self._mounts.seek(0)
             self._may_hang = bool(_MAY_HANG.search(self._mounts.read()))
-        return not (self._may_hang or recipe.owner or recipe.group or recipe.script or recipe.files)
+        return not (self._may_hang or recipe.owner or recipe.group or recipe.script or recipe.files or recipe.pty)
+
+
+def _prepare_terminal(device: int, size: TerminalSize, owner: pwd.struct_passwd | None) -> None:
+    os.fchmod(device, 0o600)
+    if owner:
+        os.fchown(device, owner.pw_uid, -1)
+    termios.tcsetwinsize(device, (size.rows, size.columns))
+    modes = termios.tcgetattr(device)
+    modes[0] |= _IUTF8
+    termios.tcsetattr(device, termios.TCSANOW, modes)
 
 
 def _vfork(recipe: Recipe, streams: dict[str, int]) -> int | None:

@@ -12,14 +12,14 @@ import os
 import resource
 import signal
 import time
+from collections.abc import Collection
 from contextlib import suppress
 
 from rmbus.agent.supervisor.cgroups import TaskGroup
-from rmbus.agent.supervisor.child import MESSAGE_BYTES
 from rmbus.agent.supervisor.memory import MemoryGauge
 from rmbus.agent.supervisor.processes import ProcessTable, signal_all
 from rmbus.agent.supervisor.signals import Signals
-from rmbus.agent.supervisor.spawning import Spawned
+from rmbus.agent.supervisor.spawning import Spawned, read_failure
 from rmbus.config.units import show_size
 from rmbus.messages.orders import EndCause, Launch, TaskOrder, TaskReport
 
@@ -41,6 +41,7 @@ class RunningTask:
         self.scratch = scratch
         self.roots = {spawned.pid}  # Those of its processes that are the supervisor's children.
         self.seen: set[int] = set()  # All of its processes, at the last look.
+        self.session_leaders: set[int] = set()  # Roots that have a user's terminal, or that `exec` started.
         self.is_stopping = False
         self._failures = spawned.failures
         self._memory_mb, self._cpu = order.memory_mb, order.cpu
@@ -58,6 +59,10 @@ class RunningTask:
     @property
     def is_over(self) -> bool:
         return self._code is not None and (not self.roots or time.monotonic() > self._kill_at + _UNKILLABLE_SECONDS)
+
+    @property
+    def is_ending(self) -> bool:
+        return self.is_stopping or self._code is not None
 
     @property
     def is_warned(self) -> bool:
@@ -134,18 +139,25 @@ class RunningTask:
                 os.killpg(self.pid, number)
         signal_all((each.pid for each in members if each.group != self.pid), number)
 
+    def hang_up(self, leaders: Collection[int]) -> None:
+        """An interactive shell ignores SIGTERM, but ends when its line is cut, and passes that on to its jobs."""
+        for number in (signal.SIGHUP, signal.SIGCONT):
+            signal_all((-pid for pid in leaders if pid in self.roots), number)
+
     def note_exit(self, pid: int, status: int, usage: resource.struct_rusage) -> None:
         """One of its roots has been reaped."""
         self.roots.discard(pid)
+        self.session_leaders.discard(pid)
         self._cpu_seconds += usage.ru_utime + usage.ru_stime
         if pid != self.pid or self._code is not None:
             return
         self._code = os.waitstatus_to_exitcode(status)
         self._drained_at = time.monotonic() + DRAIN_SECONDS
+        self.hang_up(self.session_leaders)
         # A child inherits its parent's peak, so a figure that is no higher says nothing.
         if usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
             self._memory.peak = max(self._memory.peak, min(usage.ru_maxrss * 1024, self._memory_mb * _MB))
-        failure = self._read_failure()
+        failure = read_failure(self._failures)
         if self._cause is None:
             self._cause, self._message = "unstartable" if failure else "exited", failure
             if self._code < 0:
@@ -168,14 +180,6 @@ class RunningTask:
         cpu_seconds, killed_by = round(self._cpu_seconds, 3), -self._code if self._code < 0 else None
         return TaskReport(self.id, self._cause, code, self._message, time.time(), peak_mb, cpu_seconds, killed_by)
 
-    def _read_failure(self) -> str | None:
-        said = b""
-        if self._failures is not None:
-            with suppress(BlockingIOError):
-                said = os.read(self._failures, MESSAGE_BYTES)
-            os.close(self._failures)
-        return said.decode(errors="replace") or None
-
     def _memory_message(self) -> str:
         used, limit = show_size(math.ceil(self._memory.peak / _MB)), show_size(self._memory_mb)
         return f"it was killed for memory: it used {used}, and its limit is {limit}"
@@ -188,6 +192,7 @@ class RunningTask:
                 signal_all([self.pid], number)
         if time.monotonic() >= self._terminate_at:
             self._terminate_at = math.inf
+            self.hang_up(self.session_leaders)
             self.send_signal(table, signal.SIGTERM)
             self.send_signal(table, signal.SIGCONT)
         if time.monotonic() >= self._kill_at:

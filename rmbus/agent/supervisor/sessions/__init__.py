@@ -1,0 +1,1 @@
+"""Input, terminals and `exec` on a node. `messages/sessions.py` has the protocol."""
