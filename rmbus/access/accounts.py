@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rmbus.access.passwords import HASHING, hash_password, new_password
-from rmbus.access.rights import RELAY_KEYS, Rights, rights_of_node, rights_of_user
+from rmbus.access.rights import KEYS_NEEDED, PUBLIC_STREAMS, Rights, rights_of_node, rights_of_user
 from rmbus.messages import names
 from rmbus.messages.accounts import NODE_PREFIX, node_of
 
@@ -55,7 +55,7 @@ def definitions_of(accounts: Sequence[Account], vhost: str) -> dict[str, list[di
 
 
 def lacking_rights(definitions: dict[str, Any]) -> list[dict[str, Any]]:
-    """The topic permissions that the first release gave, each with the relay's routing keys added."""
+    """The topic permissions that the first release gave, each with the keys added for the relay and tasks' calls."""
     widened = []
     for topic in definitions.get("topic_permissions", ()):
         if topic["exchange"] == names.INPUT_EXCHANGE and (keys := _keys_lacking(topic["write"], topic["user"])):
@@ -74,6 +74,17 @@ def lacking_history(definitions: dict[str, Any]) -> list[dict[str, Any]]:
     return widened
 
 
+def lacking_streams(definitions: dict[str, Any]) -> list[dict[str, Any]]:
+    """The permissions of the first release's nodes, each with the streams added that its tasks may follow."""
+    widened = []
+    for rights in definitions.get("permissions", ()):
+        with suppress(re.error):
+            lacking = [f"^{re.escape(each)}$" for each in PUBLIC_STREAMS if not allows(rights["read"], each)]
+            if lacking and node_of(rights["user"]) and allows(rights["read"], names.ORDERS_EXCHANGE):
+                widened.append(rights | {"read": "|".join([rights["read"], *lacking])})
+    return widened
+
+
 def allows(pattern: str, name: str) -> bool:
     """RabbitMQ doesn't anchor a pattern, and takes an empty one to allow nothing."""
     return bool(pattern and re.search(pattern, name))
@@ -82,7 +93,8 @@ def allows(pattern: str, name: str) -> bool:
 def _keys_lacking(pattern: str, user: str) -> list[str]:
     own = pattern.replace("{username}", user)
     try:
-        return [key for queue, key in RELAY_KEYS.items() if allows(own, queue) and not allows(own, key)]
+        needed = {key for queue, keys in KEYS_NEEDED.items() if allows(own, queue) for key in keys}
+        return sorted(key for key in needed if not allows(own, key))
     except re.error:
         return []  # Someone has written it by hand, and `doctor` says that it can't be read.
 

@@ -13,7 +13,9 @@ from rmbus.messages.accounts import order_queue_prefix
 # Each with its key of [access]. Reading the history's stream is the broker's business alone.
 ROLES = {"admin": "admins", "orchestrator": "orchestrators", "agent": "agents", "head": "heads", "history": None}
 DEFAULT_EXCHANGE = "amq.default"
-RELAY_KEYS = {names.APPS: names.FROM_USERS, names.AGENTS: names.FROM_NODES}  # Who may send to one needs the other.
+PUBLIC_STREAMS = (names.STATE, names.SYSTEM)
+KEYS_OF_AGENT = (names.AGENTS, names.FROM_NODES, names.APPS, names.FROM_USERS)
+KEYS_NEEDED = {names.APPS: (names.FROM_USERS,), names.AGENTS: KEYS_OF_AGENT}  # By whoever may send to this queue.
 
 _NOTHING = "^$"
 _ANYTHING = ".*"
@@ -35,7 +37,7 @@ def rights_of_user(roles: Collection[str]) -> Rights:
     if "head" in roles:
         own = _any_of([_ALL_OF_RMBUS])
         return Rights(own, _any_of([_ALL_OF_RMBUS], DEFAULT_EXCHANGE), own, _ANYTHING, _ANYTHING)
-    queues, reads, sends = [], [names.STATE, names.SYSTEM], [names.ADMIN, names.APPS, names.FROM_USERS]
+    queues, reads, sends = [], [*PUBLIC_STREAMS], [names.ADMIN, names.APPS, names.FROM_USERS]
     if "admin" in roles:
         reads.append(names.REJECTED)
     if "history" in roles:
@@ -51,9 +53,10 @@ def rights_of_user(roles: Collection[str]) -> Rights:
 
 
 def rights_of_node(node: str) -> Rights:
+    """It also passes on what its tasks ask, and follows the public streams for them."""
     queues = [re.escape(order_queue_prefix(node)) + "[0-9a-f]+"]
-    write, read = _any_of(queues, names.INPUT_EXCHANGE), _any_of(queues, names.ORDERS_EXCHANGE)
-    return Rights(_any_of(queues), write, read, _any_of([], names.AGENTS, names.FROM_NODES), _any_of([], node))
+    write, read = _any_of(queues, names.INPUT_EXCHANGE), _any_of(queues, names.ORDERS_EXCHANGE, *PUBLIC_STREAMS)
+    return Rights(_any_of(queues), write, read, _any_of([], *KEYS_OF_AGENT), _any_of([], node))
 
 
 def _any_of(patterns: Iterable[str], *literals: str) -> str:

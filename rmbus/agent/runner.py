@@ -55,6 +55,12 @@ class Runner:
             return report.cause is None
         return self._newest is not None and any(each.id == task_id for each in self._newest.tasks)
 
+    def live_tasks(self) -> set[str]:
+        """All for which `is_live` holds."""
+        reports = self.status.tasks if self.status else ()
+        ordered = {each.id for each in self._newest.tasks} if self._newest else set()
+        return (ordered | {each.id for each in reports}) - {each.id for each in reports if each.cause}
+
     def obey(self, order: Order) -> None:
         """Each order is whole, so a supervisor that doesn't read needs only the newest kept for it."""
         if self._newest is None or order.run != self._newest.run or _stamp(order) > _stamp(self._newest):

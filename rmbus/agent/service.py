@@ -18,6 +18,7 @@ from rmbus.agent.ports import listening_ports
 from rmbus.agent.runner import Runner
 from rmbus.agent.supervisor.channel import Terms
 from rmbus.agent.uplink import Uplink
+from rmbus.agent.visitors import Visitors
 from rmbus.bus.errors import BrokerLost, BrokerRefusal
 from rmbus.bus.frames import may_send
 from rmbus.bus.link import Brokers, Link
@@ -58,7 +59,7 @@ class Agent:
         self._node = settings.node
         self._woken = asyncio.Event()
         terms, may_start = settings.terms, settings.starts_supervisor
-        self._runner = Runner(settings.state_dir, terms, self._woken.set, may_start=may_start) if terms else None
+        self._runner = Runner(settings.state_dir, terms, self._hear_news, may_start=may_start) if terms else None
         self._interval = 5.0
         self._asked_at: float | None = None  # When the oldest unanswered heartbeat was sent.
         self._unasked_left = 0  # The heartbeats to send before one asks for a reply again.
@@ -67,6 +68,7 @@ class Agent:
         self._refusal: Reply | None = None
         self._uplink: Uplink | None = None
         self._channels = Channels(settings.state_dir, self._send_frame)
+        self._visitors = Visitors(settings.state_dir, settings.brokers)
         self._may_relay: bool | None = None  # Whether its account may send frames.
         self._readers: set[asyncio.Task[None]] = set()
 
@@ -79,7 +81,7 @@ class Agent:
             duties = [
                 self._stay_connected(),
                 self._keep_house(),
-                *([self._runner.keep_in_touch()] if self._runner else []),
+                *([self._runner.keep_in_touch(), self._visitors.run()] if self._runner else []),
             ]
             tasks = [asyncio.create_task(duty) for duty in duties]
             try:
@@ -201,6 +203,11 @@ class Agent:
         else:
             return replace(self._node, runner=runner)
         return replace(self._node, runner=runner, healthy=False, health_note=note)
+
+    def _hear_news(self) -> None:
+        assert self._runner
+        self._visitors.drop_ended(self._runner.live_tasks)
+        self._woken.set()
 
     def _hear_reply(self, reply: Reply) -> None:
         self._asked_at = None

@@ -55,7 +55,7 @@ class Caller:
         """Raises Unreachable, Unanswered or BrokerRefusal.
 
         `wait` is how long the master may hold its reply back. That time doesn't count while a master is there.
-        `origin` says for whom an anonymous caller asks.
+        `origin` says for whom an anonymous caller or an agent asks.
         """
         exchange = Exchange(
             queue, self._lines[queue], body, request_id or uuid.uuid4().hex, self._sender, timeout, wait

@@ -10,7 +10,15 @@ from typing import Any
 import click
 
 from rmbus.access import credentials
-from rmbus.access.accounts import Account, definitions_of, lacking_history, lacking_rights, node_account, user_account
+from rmbus.access.accounts import (
+    Account,
+    definitions_of,
+    lacking_history,
+    lacking_rights,
+    lacking_streams,
+    node_account,
+    user_account,
+)
 from rmbus.access.control import Control, ControlError
 from rmbus.access.rights import ROLES
 from rmbus.bus.addresses import Address
@@ -127,13 +135,14 @@ def upgrade(control: Control | None, dry_run: bool) -> None:
     try:
         lacking = _lacking(control)
         if any(lacking.values()) and not dry_run:
-            control.load({"users": [], **lacking})
+            permissions = [*lacking["the history"], *lacking["the streams"]]
+            control.load({"users": [], "topic_permissions": lacking["the relay"], "permissions": permissions})
             for left in chain(*_lacking(control).values()):
                 raise ControlError(f"rabbitmqctl ended without changing {left['user']}; see the broker's log")
     except ControlError as error:
         raise click.ClickException(printable(error)) from None
-    for kind, what in (("topic_permissions", "the relay"), ("permissions", "the history")):
-        if users := some_of(sorted({each["user"] for each in lacking[kind]})):
+    for what, entries in lacking.items():
+        if users := some_of(sorted({each["user"] for each in entries})):
             say(f"These lack the right to use {what}: {users}." if dry_run else f"These may now use {what}: {users}.")
     if not any(lacking.values()):
         say("No account lacks anything.")
@@ -141,7 +150,11 @@ def upgrade(control: Control | None, dry_run: bool) -> None:
 
 def _lacking(control: Control) -> dict[str, list[dict[str, Any]]]:
     definitions = control.definitions()
-    return {"topic_permissions": lacking_rights(definitions), "permissions": lacking_history(definitions)}
+    return {
+        "the relay": lacking_rights(definitions),
+        "the history": lacking_history(definitions),
+        "the streams": lacking_streams(definitions),
+    }
 
 
 def _make(

@@ -16,7 +16,7 @@ from rmbus.agent import gpus, machine
 from rmbus.agent.service import Agent, AgentSettings
 from rmbus.agent.supervisor.channel import Terms
 from rmbus.bus.link import Brokers
-from rmbus.cli.calling import Failure, broker_option, run_until_stopped
+from rmbus.cli.calling import Failure, account_option, run_until_stopped
 from rmbus.cli.logs import configure_logs
 from rmbus.cli.options import capacity_option, folder, labels, size
 from rmbus.client.discovery import default_state_dir
@@ -36,7 +36,7 @@ def _port_range(_context: click.Context, _option: click.Parameter, text: str) ->
 
 
 @click.command()
-@broker_option
+@account_option
 @click.option("--name", help="The node's name. Default: the one in a node's account, or else the host's.")
 @click.option("--state-dir", type=folder, help="Where tasks' output is kept. Default: under ~/.local/state/rmbus.")
 @capacity_option

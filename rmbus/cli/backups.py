@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from rmbus.bus.link import Brokers
-from rmbus.cli.calling import Failure, broker_option, plain_errors, timeout_option
+from rmbus.cli.calling import Failure, account_option, plain_errors, timeout_option
 from rmbus.cli.config import existing_file
 from rmbus.cli.output import json_option, print_json, say
 from rmbus.head import backups
@@ -25,7 +25,7 @@ _heads_option = click.option(
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @_heads_option
-@broker_option
+@account_option
 @timeout_option
 @json_option
 def backup(file: Path, heads: tuple[str, ...], urls: list[str], timeout: int, as_json: bool) -> None:
@@ -49,7 +49,7 @@ def backup(file: Path, heads: tuple[str, ...], urls: list[str], timeout: int, as
 @click.command()
 @click.argument("file", type=existing_file)
 @_heads_option
-@broker_option
+@account_option
 @timeout_option
 @json_option
 def restore(file: Path, heads: tuple[str, ...], urls: list[str], timeout: int, as_json: bool) -> None:

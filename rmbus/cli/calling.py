@@ -16,7 +16,7 @@ from rmbus.bus.link import Brokers, adapt_libraries, finish_closing
 from rmbus.cli.options import WholeSeconds
 from rmbus.cli.output import json_option, print_json, printable
 from rmbus.client.client import Client, Expected, RequestFailed
-from rmbus.client.discovery import find_brokers, local_broker_file, split_urls
+from rmbus.client.discovery import find_brokers, find_task_socket, local_broker_file, split_urls
 from rmbus.failover import Unavailable
 from rmbus.messages.fields import Message
 
@@ -40,14 +40,21 @@ def _read_brokers(_context: click.Context, _option: click.Parameter, values: tup
     return urls
 
 
-broker_option = click.option(
+def _read_brokers_outside_task(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    """A client that is given no address finds the task's socket itself."""
+    return [] if not values and find_task_socket() else _read_brokers(context, option, values)
+
+
+_broker_option = functools.partial(
+    click.option,
     "--broker",
     "urls",
     metavar="URL",
     multiple=True,
-    callback=_read_brokers,
     help="An AMQP URL; repeat it for each node of a broker cluster. Default: $RMBUS_BROKER, or that of `rmbus up`.",
 )
+broker_option = _broker_option(callback=_read_brokers_outside_task)
+account_option = _broker_option(callback=_read_brokers)  # For commands that need the broker itself, even in a task.
 timeout_option = click.option(
     "--timeout", type=WholeSeconds(1, 86_400), default=10, show_default=True, help="How long to wait for an answer."
 )
@@ -61,8 +68,8 @@ def plain_errors() -> Iterator[None]:
         hint = "Is `rmbus head` running? If it is, the outcome is unknown."
         raise Failure(f"The broker took the request, but {error}. {hint}", UNANSWERED) from None
     except Unavailable as error:
-        hint = "Start a cluster with `rmbus up`, or name one with --broker."
-        raise Failure(f"Can't reach the cluster ({error}). {hint}", UNREACHABLE) from None
+        hint = "" if find_task_socket() else " Start a cluster with `rmbus up`, or name one with --broker."
+        raise Failure(f"Can't reach the cluster ({error}).{hint}", UNREACHABLE) from None
     except BrokerRefusal as error:
         raise Failure(f"Can't use the broker: {error}", UNREACHABLE) from None
     except RequestFailed as error:

@@ -55,7 +55,7 @@ async def explain(
         try:
             work = WorkReport(
                 "new",
-                user or client.brokers.user,
+                user or await client.user(),
                 resources,
                 processes or 1,
                 class_name,

@@ -12,7 +12,7 @@ import uvloop
 
 from rmbus.access.exposure import risks_of_connecting, risks_of_listening
 from rmbus.bus.link import Brokers
-from rmbus.cli.calling import Failure, broker_option, on_stop_signals, plain_errors
+from rmbus.cli.calling import Failure, account_option, on_stop_signals, plain_errors
 from rmbus.cli.config import existing_file, load_config
 from rmbus.cli.logs import configure_logs
 from rmbus.cli.options import folder
@@ -55,7 +55,7 @@ def _tls_context(certificate: Path | None, key: Path | None) -> ssl.SSLContext |
 
 @click.command()
 @click.option("--config", "config_file", type=existing_file, help="The configuration that a new cluster starts with.")
-@broker_option
+@account_option
 @click.option(
     "--name", default=socket.gethostname, callback=_read_name, help="Unique among heads. Default: the host's."
 )

@@ -3,14 +3,16 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import Self, TypeVar
 
 import msgspec
 
-from rmbus.bus.caller import Caller
 from rmbus.bus.link import Brokers
-from rmbus.client.discovery import find_brokers
-from rmbus.client.reading import read_stream
+from rmbus.client.broker_transport import BrokerTransport
+from rmbus.client.discovery import find_brokers, find_task_socket
+from rmbus.client.task_transport import TaskTransport
+from rmbus.client.transport import Transport
 from rmbus.messages import codec, names, replies, requests
 from rmbus.messages.events import SystemEvent, Window
 from rmbus.messages.fields import Message, NodeStatus
@@ -32,13 +34,19 @@ class RequestFailed(Exception):
 class Client:
     """Connects when it is first used, and again whenever it has to. Use it with `async with`.
 
+    Inside a task it needs no broker, and acts as that task.
     Each call raises RequestFailed, Unreachable, Unanswered or BrokerRefusal if it fails.
     """
 
     def __init__(self, brokers: str | Iterable[str] | None = None, *, timeout: float = 10) -> None:
-        self.brokers = Brokers(brokers or find_brokers())
         self.timeout = timeout
-        self._caller = Caller(self.brokers, "client")
+        self._urls = brokers
+        address = None if brokers else find_task_socket()
+        self.transport: Transport = TaskTransport(address) if address else BrokerTransport(self.brokers)
+
+    @cached_property
+    def brokers(self) -> Brokers:
+        return Brokers(self._urls or find_brokers())
 
     async def __aenter__(self) -> Self:
         return self
@@ -47,7 +55,11 @@ class Client:
         await self.close()
 
     async def close(self) -> None:
-        await self._caller.close()
+        await self.transport.close()
+
+    async def user(self) -> str:
+        """Whose requests these are: the broker's user or, inside a task, its owner."""
+        return await self.transport.user(self.timeout)
 
     async def vary_off(
         self, nodes: str | Sequence[str], reason: str = "", deadline: str | None = None
@@ -131,7 +143,7 @@ class Client:
 
     async def events(self, *, history: bool = False) -> AsyncIterator[SystemEvent]:
         """System events from now on, or from the oldest that is retained."""
-        async for _, body in read_stream(self.brokers, names.SYSTEM, "first" if history else "next", self.timeout):
+        async for _, body in self.transport.read_stream(names.SYSTEM, "first" if history else "next", self.timeout):
             try:
                 yield msgspec.json.decode(body, type=SystemEvent)
             except msgspec.DecodeError:
@@ -152,7 +164,7 @@ class Client:
         now, wait = asyncio.get_running_loop().time, getattr(message, "wait", 0)
         deadline, timeout = now() + self.timeout, self.timeout
         while True:
-            reply = codec.decode_reply(await self._caller.call(queue, body, timeout, request_id, wait=wait))
+            reply = codec.decode_reply(await self.transport.call(queue, body, timeout, request_id, wait))
             if reply.retry_after is None or (timeout := deadline - now() - reply.retry_after) < reply.retry_after:
                 break
             await asyncio.sleep(reply.retry_after)

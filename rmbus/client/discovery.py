@@ -2,9 +2,11 @@
 
 import os
 import re
+import resource
 from pathlib import Path
 
 from rmbus.bus.link import Brokers
+from rmbus.messages.task_calls import LEAST_TAG, RLIMIT_TAG, socket_address
 
 DEFAULT_BROKER = "amqp://guest:guest@localhost/"
 
@@ -24,6 +26,12 @@ def local_broker_file() -> Path:
 def split_urls(text: str) -> list[str]:
     """A comma separates addresses only before a scheme, as a password may have one too."""
     return [url for url in re.split(r"(?:^|[\s,]+)(?=amqps?://)", text.strip().rstrip(","), flags=re.IGNORECASE) if url]
+
+
+def find_task_socket() -> str | None:
+    """The socket of the task that this process belongs to, if it does and has been given no account."""
+    tag = resource.getrlimit(RLIMIT_TAG)[0]
+    return socket_address(tag) if tag >= LEAST_TAG and not split_urls(os.environ.get("RMBUS_BROKER", "")) else None
 
 
 def find_brokers() -> list[str]:

@@ -9,7 +9,6 @@ import msgspec
 from rmbus.bus.errors import BrokerRefusal
 from rmbus.client.client import Client, RequestFailed
 from rmbus.client.picture import Picture
-from rmbus.client.reading import read_stream
 from rmbus.failover import Unavailable
 from rmbus.messages import names
 from rmbus.messages.events import State
@@ -30,7 +29,7 @@ class Follower:
     async def __aiter__(self) -> AsyncGenerator[State, None]:
         client, asking = self._client, None
         start = await client.request(QueryState(fresh=True), StateReply)
-        stream = read_stream(client.brokers, names.STATE, start.offset, client.timeout, STATE_SILENCE_SECONDS)
+        stream = client.transport.read_stream(names.STATE, start.offset, client.timeout, STATE_SILENCE_SECONDS)
         try:
             async with aclosing(stream):
                 async for _, body in stream:

@@ -108,6 +108,7 @@ class AppSpec(Stored, frozen=True):
     indexes: str | None = None  # Of an array whose tasks don't simply count from 0.
     first_number: int | None = None  # Of an array whose tasks have numbers of their own.
     notes: dict[str, str] | None = None
+    parent: str | None = None  # The job whose task submitted it.
 
 
 class Turn(Stored, frozen=True):

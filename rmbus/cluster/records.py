@@ -114,6 +114,7 @@ def _of_app(app: App, time: float) -> Record:
         notes=spec.notes or {},
         indexes=spec.indexes,
         first_number=spec.first_number,
+        parent=spec.parent,
         **_about_app(app),
     )
 

@@ -49,6 +49,7 @@ class WorkClass(Struct, frozen=True, kw_only=True):
     reserve_overage: int | None = None
     default_run_time: float | None = None
     max_run_time: float | None = None
+    task_calls: bool = True
 
     def permits(self, user: str) -> bool:
         return not self.users or user in self.users

@@ -134,6 +134,7 @@ class ClassTable(Table, frozen=True):
     reserve_overage: Size | None = None
     default_run_time: Duration | None = None
     max_run_time: Duration | None = None
+    task_calls: Annotated[bool, Meta(description="Whether its tasks may call rmbus.")] | UnsetType = UNSET
 
 
 class UserTable(Table, frozen=True):

@@ -1,6 +1,7 @@
 """The input that a master has read and not yet handled: whose each message is, and how much one sender may have."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from rmbus.bus.exchange import ORIGIN_HEADER, RESEND_HEADER
@@ -15,6 +16,9 @@ from rmbus.messages.replies import Refused
 REQUEST_QUEUES = (names.APPS, names.ADMIN)
 LONGEST_WAIT = 600  # The broker closes the channel of a consumer that keeps a message for 30 minutes.
 _RETRY_SECONDS = 1
+
+
+OwnerOf = Callable[[str, str], str | None]
 
 
 class Input(NamedTuple):
@@ -40,9 +44,10 @@ WHILE_CROWDED = Bound(100, MIB)
 
 
 class Backlog:
-    """`own_user` is the head's broker user."""
+    """`own_user` is the head's broker user. `owner_of` gives the owner of a task, if an account may speak for it."""
 
-    def __init__(self, own_user: str) -> None:
+    def __init__(self, own_user: str, owner_of: OwnerOf = lambda _account, _task: None) -> None:
+        self._owner_of = owner_of
         self._own_user = own_user
         self._fair: FairQueue[Input] = FairQueue(names.INPUT_QUEUES, rationed=REQUEST_QUEUES)
         self._calls: set[tuple[object, ...]] = set()
@@ -78,10 +83,15 @@ class Backlog:
         return message
 
     def _sender_of(self, properties: Properties) -> Path:
-        """The broker vouches for a user. An origin is only a claim, so it divides the one share of the nameless."""
+        """The broker vouches for a user. An origin is only a claim, so it divides the one share of the nameless.
+
+        An agent names a task as the origin, whose requests then take their turns with those of its owner.
+        """
+        origin = (properties.headers or {}).get(ORIGIN_HEADER)
         if properties.user_id is None:
-            origin = (properties.headers or {}).get(ORIGIN_HEADER)
             return None, origin if isinstance(origin, str) else properties.reply_to
+        if isinstance(origin, str) and (owner := self._owner_of(properties.user_id, origin)):
+            return (owner,)
         is_probe = properties.message_type == PROBE and properties.user_id == self._own_user
         return ((PROBE,),) if is_probe else (properties.user_id,)
 

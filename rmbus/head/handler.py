@@ -19,8 +19,7 @@ from rmbus.journal.master import Master
 from rmbus.journal.replica import Replica
 from rmbus.messages import names, requests
 from rmbus.messages.apps import AppChange, SubmitReply
-from rmbus.messages.codec import type_name
-from rmbus.messages.fields import Message
+from rmbus.messages.codec import Decoded, type_name
 from rmbus.messages.replies import ReconfigureReply, Refused, Reply, StateReply
 
 log = structlog.get_logger()
@@ -95,6 +94,20 @@ class InputHandler:
         except Refused as refusal:
             self._account(message, None, refusal.reply(), now)
             return Handled(message, refusal.reply(), understood=False)
+        try:
+            reply = self._answer(message, decoded, now)
+        except Refused as refusal:
+            reply = refusal.reply()
+        if isinstance(reply, ReconfigureReply) and reply.applied:
+            self._rules_file.refresh(now, forced=True)
+        for warning in reply.warnings if isinstance(reply, SubmitReply) else ():
+            log.warning(warning, request_id=properties.message_id)
+        self._account(message, decoded, reply, now)
+        return Handled(message, reply)
+
+    def _answer(self, message: Input, decoded: Decoded, now: float) -> Reply | None:
+        properties = message.delivery.header.properties
+        sender = self._master.manager.sender_of(decoded, properties.user_id)
         reply: Reply | None
         match decoded.message:
             case requests.QueryHeads():
@@ -105,17 +118,12 @@ class InputHandler:
                 if reply is None:
                     self._master.request_full_state()
                     self._awaiting_full_state.append((message, self._master.manager.recorder.feed.seq if fresh else 0))
-            case request if self._desk.is_for_it(request, properties.user_id):
-                reply = self._desk.take(request, properties.user_id, reply_address(message))
+            case request if self._desk.is_for_it(request, sender):
+                reply = self._desk.take(request, sender, reply_address(message))
             case _:
                 ticket = reply_address(message) if message.queue in (names.APPS, names.ADMIN) else None
                 reply = self._master.manager.receive(decoded, properties.user_id, properties.message_id, now, ticket)
-        if isinstance(reply, ReconfigureReply) and reply.applied:
-            self._rules_file.refresh(now, forced=True)
-        for warning in reply.warnings if isinstance(reply, SubmitReply) else ():
-            log.warning(warning, request_id=properties.message_id)
-        self._account(message, decoded.message, reply, now)
-        return Handled(message, reply)
+        return reply
 
     def _is_heads(self, user: str | None) -> bool:
         return user == self._replica.me.user or user in self._master.manager.cluster.config.access.heads
@@ -133,7 +141,8 @@ class InputHandler:
         self._recent[key] = now
         return False
 
-    def _account(self, message: Input, content: Message | None, reply: Reply | None, now: float) -> None:
+    def _account(self, message: Input, decoded: Decoded | None, reply: Reply | None, now: float) -> None:
+        content = decoded.message if decoded else None
         outcome = reply.error if reply and reply.error else "ok"
         self._metrics.messages.labels(message.queue.removeprefix("rmbus."), outcome).inc()
         if outcome != "ok":
@@ -148,6 +157,7 @@ class InputHandler:
                 queue=message.queue,
                 type=type_name(type(content)) if content else None,
                 user=properties.user_id,
+                **({"task": decoded.task} if decoded and decoded.task else {}),
                 request_id=properties.message_id,
                 correlation_id=properties.correlation_id,
                 outcome=outcome,

@@ -22,7 +22,16 @@ from rmbus.manager.manager import Manager
 from rmbus.messages import apps
 from rmbus.messages.accounts import node_of
 from rmbus.messages.fields import Message
-from rmbus.messages.history import Gap, HistoryQuery, HistoryReply, QueryHistory, QueryUsage, UsageReply, UsageRow
+from rmbus.messages.history import (
+    Gap,
+    HistoryQuery,
+    HistoryReply,
+    QueryHistory,
+    QueryUsage,
+    Record,
+    UsageReply,
+    UsageRow,
+)
 from rmbus.messages.replies import Refused, Reply
 
 log = structlog.get_logger()
@@ -52,7 +61,8 @@ class HistoryDesk:
         self._replier = replier
         self._metrics = metrics
         self._clock = clock
-        self._waiting: dict[str, dict[ReplyAddress, Message]] = {}  # By user. A resend has the same address.
+        # By user, each request with its sender, which may be a task of that user. A resend has the same address.
+        self._waiting: dict[str, dict[ReplyAddress, tuple[Message, str]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._for_nodes: list[tuple[ReplyAddress, Callable[[float], None]]] = []
 
@@ -76,7 +86,7 @@ class HistoryDesk:
         own = self._waiting.get(user, {})
         if len(own) >= MAX_QUERIES_OF_USER or sum(map(len, self._waiting.values())) >= MAX_QUERIES:
             return Refused("unavailable", "too many requests are waiting for the history; try again in 1 s", 1).reply()
-        own[address] = request
+        own[address] = request, user
         if user not in self._waiting:
             self._waiting[user] = own
             self._tasks.add(task := asyncio.create_task(self._serve(user)))
@@ -95,10 +105,10 @@ class HistoryDesk:
     async def _serve(self, user: str) -> None:
         own = self._waiting[user]
         while own:
-            address, request = next(iter(own.items()))
+            address, (request, sender) = next(iter(own.items()))
             try:
                 with self._metrics.history_query.time():
-                    reply = await self._answer(request, user, address)
+                    reply = await self._answer(request, sender, address)
             except Refused as refusal:
                 reply = refusal.reply()
             except Exception:
@@ -122,8 +132,7 @@ class HistoryDesk:
         # An orchestrator's ids are taken as they are written.
         ids = list({*query.ids, *(full_id(self._cluster.apps, each) for each in query.ids)})
         found, after = await self._store.read(partial(search.find_records, query=replace(query, ids=ids)))
-        if not self._roles.is_admin(user):
-            found = [each if each.user == user else answers.for_strangers(each) for each in found]
+        found = [each if self._is_insider(user, each) else answers.for_strangers(each) for each in found]
         return HistoryReply(ok=True, message=f"records: {len(found)}", records=found, gaps=self._gaps(), next=after)
 
     async def _usage(self, query: QueryUsage) -> Reply:
@@ -155,7 +164,7 @@ class HistoryDesk:
         work = await self._store.read(partial(search.find_app, app_id=app_id))
         if work is None or (task and not (re.fullmatch("[0-9]{1,10}", task) and isinstance(request, apps.QueryApp))):
             raise no_such_app(request.id)
-        private = user == work.user or self._roles.is_admin(user)
+        private = self._is_insider(user, work)
         if task:
             return await self._store.read(partial(answers.task_reply, work=work, task=int(task), private=private))
         if isinstance(request, apps.QueryApp):
@@ -171,6 +180,9 @@ class HistoryDesk:
         row = await self._store.read(partial(answers.attempt_to_read, work=work, request=request))
         self._for_nodes.append((address, partial(self._manager.logs.ask_node, app_id, row, request, user, address)))
         return None
+
+    def _is_insider(self, sender: str, record: Record) -> bool:
+        return self._roles.is_insider(sender, record.user, record.id, record.parent, record.reservation)
 
     def _gaps(self) -> list[Gap]:
         return self._store.spans.gaps_in(expected_of(self._cluster, self._clock()))

@@ -6,7 +6,7 @@ from functools import partial
 
 from rmbus.bus.errors import BrokerLost, BrokerRefusal
 from rmbus.bus.link import Channel, Delivery, Link
-from rmbus.head.backlog import REQUEST_QUEUES, Backlog, Input
+from rmbus.head.backlog import REQUEST_QUEUES, Backlog, Input, OwnerOf
 from rmbus.head.publisher import PROBE
 from rmbus.messages import names
 
@@ -19,11 +19,17 @@ class Intake:
     """Heartbeats come by a link of their own, or all else would wait in the socket behind a backlog of them."""
 
     def __init__(
-        self, link: Link, heartbeats: Link, term: int, wake: Callable[[], object], clock: Callable[[], float]
+        self,
+        link: Link,
+        heartbeats: Link,
+        term: int,
+        wake: Callable[[], object],
+        clock: Callable[[], float],
+        owner_of: OwnerOf,
     ) -> None:
         self._clock = clock
         self._wake = wake
-        self.backlog = Backlog(link.address.user)
+        self.backlog = Backlog(link.address.user, owner_of)
         self._channels: list[Channel] = []
         links = dict.fromkeys(_PREFETCH, link) | {names.AGENTS: heartbeats}
         self._opening = asyncio.gather(*(self._consume(links[queue], queue, term) for queue in links))

@@ -120,13 +120,14 @@ class Relay:
         if not address.startswith(f"{DIRECT_REPLY}.") or objection_to(address):
             return "invalid"
         secret = self._cluster.apps.secret
+        user = self._roles.task_sender(user, frame.task) if frame.task else user
         permit = read_permit(secret, user, frame.permit, self._clock())
         if trouble := (self._trouble_with(frame.node, permit) if permit else "bad_permit"):
             self._send_back(address, ReturnFrame(frame.node, trouble=trouble))
             return trouble
         assert permit
         route = sign(secret, f"route of {frame.node}", address)
-        onward = NodeFrame(frame.node, permit.app_id, user, route, frame.payload, permit.interactive)
+        onward = NodeFrame(frame.node, permit.app_id, str(user), route, frame.payload, permit.interactive)
         properties = Properties(content_type=MSGPACK, user_id=self._brokers.user, expiration=str(FRAME_LIFE_MS))
         await self._orders.publish(names.ORDERS_EXCHANGE, frame.node, msgspec.msgpack.encode(onward), properties)
         return "ok"

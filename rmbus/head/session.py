@@ -181,7 +181,7 @@ class Session:
 
     async def _begin_term(self, manager: Manager, term: int) -> None:
         metrics, clock = self._metrics, self._clock
-        intake = Intake(self._untrusted, self._heartbeats, term, self.wake, clock)
+        intake = Intake(self._untrusted, self._heartbeats, term, self.wake, clock, manager.roles.owner_of_task)
         sender = HistorySender(manager.recorder, self._historian)
         desk = HistoryDesk(manager, self._historian.store, sender, self._replier, metrics, clock)
         self._master_loop = MasterLoop(self._replica, intake, sender, desk, metrics, clock())

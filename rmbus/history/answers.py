@@ -45,6 +45,7 @@ def app_reply(database: sqlite3.Connection, work: Record, *, private: bool, with
         peak_memory_mb=work.peak_memory_mb,
         reason=Reason(work.cause, work.message or "") if work.cause else None,
         reservation=work.reservation,
+        parent=work.parent,
         command=work.command,
         folder=work.folder,
         tasks=list(map(_task_info, attempts)),

@@ -23,7 +23,7 @@ CREATE TABLE records (
     position INTEGER PRIMARY KEY, level, id, owner, task, attempt, allocation, name, user, class, kind, status, cause,
     message, exit_code, signal, submitted, started, ended, nodes, resources, time_limit, cpu_seconds, peak_memory_mb,
     tags, reservation, labels, tasks, succeeded, failed, attempts, command, folder, output, error,
-    notes, indexes, first_number
+    notes, indexes, first_number, parent
 );
 CREATE INDEX by_id ON records (id, task, attempt, allocation);
 CREATE INDEX by_time ON records (level, ended);

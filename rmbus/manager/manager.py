@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rmbus.cluster.cluster import Cluster, Fact
 from rmbus.cluster.facts import WorkKey
 from rmbus.cluster.ledger import START, Mark
-from rmbus.manager import admin, agents, orchestrators, quarantine, queries, vary
+from rmbus.manager import admin, agents, orchestrators, quarantine, queries, task_rights, vary
 from rmbus.manager.apps.counter import Counter
 from rmbus.manager.apps.lifecycle import Lifecycle
 from rmbus.manager.dispatch import Dispatch
@@ -98,11 +98,15 @@ class Manager:
         """None means that the reply will come in a batch, beside the ticket."""
         self.recorder.now = now
         try:
-            reply = self._route(decoded, sender, request_id, now, ticket)
+            reply = self._route(decoded, self.sender_of(decoded, sender), request_id, now, ticket)
         except Refused as refusal:
             reply = refusal.reply()
         self._lifecycle.advance(now)
         return reply
+
+    def sender_of(self, decoded: Decoded, account: str | None) -> str | None:
+        """Raises Refused for what a task may not ask."""
+        return task_rights.sender_of(self.cluster, self.roles, decoded, account)
 
     def hear_probe(self, queue: str, sent: float) -> None:
         """A probe has come back, so all that was in its queue before `sent` has been handled."""
@@ -215,7 +219,7 @@ class Manager:
             return earlier
         reply = act()
         if request_id and reply:
-            admin.remember(self.recorder, user, request_id, reply, now)
+            admin.remember(self.recorder, str(user), request_id, reply, now)
         return reply
 
     def _command(

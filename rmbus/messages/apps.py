@@ -444,6 +444,7 @@ class AppInfo(Body):
     task: Annotated[int | None, Meta(description="One task was asked for, and the status is that task's.")] = None
     task_number: int | None = None
     item: Annotated[str | None, Meta(description="That task's item. It is as private as the command.")] = None
+    parent: Annotated[str | None, Meta(description="The job from inside which it was submitted.")] = None
 
 
 class SubmitReply(Reply, tag="submit_reply"):

@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from rmbus.messages.fields import Count, Message, NodeName, Text
+from rmbus.messages.fields import Count, Message, Name, NodeName, Text
 
 MAX_FRAME_BYTES = 4 * 2**20
 MAX_READ_BYTES = 2 * 2**20
@@ -29,6 +29,7 @@ class Frame(Message, tag="frame"):
     permit: Text
     node: NodeName
     payload: bytes
+    task: Annotated[Name | None, Meta(description="The task for which a node's agent sends it.")] = None
 
 
 class NodeFrame(Message, tag="node_frame"):

@@ -11,6 +11,7 @@ from rmbus.messages.fields import Message, Name
 from rmbus.messages.orders import LogChunk
 from rmbus.messages.replies import Refused, RefusedEntry
 from rmbus.messages.reports import MAX_WORK, NodeMetrics, OrchestratorState, WorkReport
+from rmbus.messages.task_calls import TaskCall
 
 JSON = "application/json"
 MSGPACK = "application/msgpack"
@@ -44,6 +45,7 @@ ACCEPTED = {
         apps.ReadLogs,
         apps.OpenChannel,
         apps.QueryRules,
+        TaskCall,
         *history.HistoryQuery.__subclasses__(),
         *yarn.YarnQuery.__subclasses__(),
     ),
@@ -72,6 +74,7 @@ decode_reply: Callable[[bytes], replies.Reply] = msgspec.json.Decoder(AnyReply).
 class Decoded(NamedTuple):
     message: Message
     unreadable_work: tuple[RefusedEntry, ...] = ()
+    task: str | None = None  # It came inside a `task_call` for this task.
 
 
 def encoding_of(content_type: str | None) -> str:
@@ -93,9 +96,14 @@ def decode(queue: str, body: bytes, encoding: str = JSON) -> Decoded:
         # Most messages are an agent's heartbeats. A bad one goes the long way, which words the refusal.
         with suppress(ValueError, RecursionError):
             return Decoded(_decode_heartbeat(body))
-    fields = _parse(body, encoding)
+    return _convert(queue, _parse(body, encoding))
+
+
+def _convert(queue: str, fields: dict[str, Any]) -> Decoded:
     kind = _kind(queue, fields)
     try:
+        if kind is TaskCall:
+            return _inside(msgspec.convert(fields, TaskCall))
         if kind is OrchestratorState:
             return _orchestrator_state(fields)
         if kind is requests.Explain and isinstance(fields.get("work"), dict):
@@ -103,6 +111,14 @@ def decode(queue: str, body: bytes, encoding: str = JSON) -> Decoded:
         return Decoded(msgspec.convert(fields, kind))
     except msgspec.ValidationError as error:
         raise Refused("invalid", f"{fields['type']}: {_brief(error)}") from None
+
+
+def _inside(call: TaskCall) -> Decoded:
+    name = call.request.get("type")
+    if not isinstance(name, str) or name == type_name(TaskCall):
+        raise Refused("invalid", "task_call: `request` must be another request, with its `type`")
+    queue = names.ADMIN if name in ACCEPTED[names.ADMIN] else names.APPS
+    return _convert(queue, call.request)._replace(task=call.task)
 
 
 def _parse(body: bytes, encoding: str) -> dict[str, Any]:

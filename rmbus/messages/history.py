@@ -67,6 +67,7 @@ class Record(Body, kw_only=True, gc=False):
     notes: dict[str, str] = {}
     indexes: str | None = None
     first_number: int | None = None
+    parent: Annotated[str | None, Meta(description="The job from inside which it was submitted.")] = None
 
 
 class Records(Message, tag="history"):

@@ -7,9 +7,10 @@ import msgspec
 from rmbus.messages import codec
 from rmbus.messages.apps import OpenChannel
 from rmbus.messages.orders import LogChunk
+from rmbus.messages.task_calls import TaskCall
 from rmbus.version import VERSION
 
-CALLABLE = {codec.type_name(kind): kind for kind in codec.QUEUE_OF if kind not in (LogChunk, OpenChannel)}
+CALLABLE = {codec.type_name(kind): kind for kind in codec.QUEUE_OF if kind not in (LogChunk, OpenChannel, TaskCall)}
 KEY_HEADER = "Idempotency-Key"
 KEY_PATTERN = "^[!-~]{1,200}$"
 

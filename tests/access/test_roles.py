@@ -21,9 +21,9 @@ SENDS = {
     "books": EVERYONE,
     "flow": EVERYONE | {"rmbus.orchestrator"},
     "fleet": EVERYONE | {"rmbus.agents"},
-    "node": {"rmbus.agents"},
+    "node": {"rmbus.agents", "rmbus.apps"},
 }
-READS = {"alice": STREAMS, "ops": STREAMS | {"rmbus.rejected"}, "flow": STREAMS, "fleet": STREAMS, "node": set()}
+READS = {"alice": STREAMS, "ops": STREAMS | {"rmbus.rejected"}, "flow": STREAMS, "fleet": STREAMS, "node": STREAMS}
 READS["books"] = STREAMS | {"rmbus.history"}
 each_role = pytest.mark.parametrize("user", SENDS)
 
@@ -55,6 +55,10 @@ def test_a_real_agent_runs_a_job_with_a_nodes_account(lab, wire):
     with real_agents(lab, [NODE], user="node"):
         done = lab.run("run", "--memory", "64MB", "--", "id", "-un", user="nobody", cwd="/")
     assert (done.returncode, done.stdout) == (0, "nobody\n"), done.stderr
+
+
+def test_a_nodes_account_sends_no_request_of_its_own(wire):
+    assert wire("node").call({"type": "submit", "command": ["true"]}, "rmbus.apps")["error"] == "not_authorized"
 
 
 def test_a_call_over_http_has_its_callers_rights(lab, secured):

@@ -19,6 +19,7 @@ from tests.support.farm import Farm
 # The process around the manager answers these two.
 KINDS = sorted(QUEUE_OF.keys() - {"query_heads", "query_state"})
 _OFTEN = ["submit", "allocate"] * 8 + [
+    "task_call",
     "register",
     "launch",
     "stop",

@@ -3,6 +3,7 @@
 from rmbus.messages.fields import moment
 from tests.fuzz import samples
 from tests.fuzz.mutation import mutated_text
+from tests.support.desk import QUEUE_OF
 
 _SUBMIT_OPTIONS = {
     "umask": 0o077,
@@ -151,6 +152,15 @@ class Requests:
         ]
         more = self._some(_SUBMIT_OPTIONS | {"class": self._class(), "id": self._id})
         return {"resources": self._size(), **self._any(shapes), **more}
+
+    def task_call(self):
+        task = self._any(self._cluster.apps.tasks.values(), None)
+        if task:
+            self._app, self._id = task.app, self._any([task.app.id, self._id])
+        kind = self._any(sorted(QUEUE_OF.keys() - {"task_call", "query_heads", "query_state"}) + ["submit"] * 20)
+        request = {"type": kind, **getattr(self, kind)()}
+        self.sender = "head"
+        return {"task": task.id if task else "none", "request": request}
 
     def new_app(self):
         return {}

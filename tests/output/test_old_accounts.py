@@ -4,7 +4,15 @@ import shlex
 
 import pytest
 
-from rmbus.access.accounts import definitions_of, lacking_history, lacking_rights, node_account, user_account
+from rmbus.access.accounts import (
+    allows,
+    definitions_of,
+    lacking_history,
+    lacking_rights,
+    lacking_streams,
+    node_account,
+    user_account,
+)
 from tests.support.agents import real_agents
 from tests.support.brokers import private_broker
 from tests.support.processes import QUICK, eventually
@@ -23,10 +31,20 @@ def test_an_upgrade_adds_only_what_each_role_needs_and_only_once():
     upgraded = lacking_rights({"topic_permissions": old})
     assert [each["write"].rpartition("|")[2] for each in upgraded] == [
         r"^rmbus\.relay\.users$",
-        r"^rmbus\.relay\.nodes$",
+        r"^rmbus\.relay\.users$",
     ]
+    assert not allows(upgraded[0]["write"], "rmbus.relay.nodes")
+    assert all(allows(upgraded[1]["write"], key) for key in ("rmbus.relay.nodes", "rmbus.apps"))
     assert not lacking_rights({"topic_permissions": upgraded})
     assert not lacking_rights(definitions_of([user_account("ann", ["agent"]), node_account("n1")], "/"))
+
+
+def test_a_nodes_account_is_given_the_streams_for_its_tasks():
+    old = [{"user": user, "vhost": "/", "read": r"^(rmbus\.orders)$"} for user in ("rmbus-node-n1", "ann")]
+    (upgraded,) = lacking_streams({"permissions": old})
+    assert upgraded["user"] == "rmbus-node-n1" and allows(upgraded["read"], "rmbus.state")
+    assert not lacking_streams({"permissions": [upgraded]})
+    assert not lacking_streams(definitions_of([node_account("n1")], "/"))
 
 
 def test_a_heads_account_that_names_each_queue_is_given_the_history():

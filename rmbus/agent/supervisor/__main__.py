@@ -163,7 +163,7 @@ def main() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
         reset_signals()
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))  # A task takes up to five.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))  # A task takes up to six.
         Supervisor(arguments.state_dir.resolve(), stay=arguments.stay).run()
 
 

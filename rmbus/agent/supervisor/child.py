@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
-from rmbus.agent.supervisor.marks import RLIMIT_TAG
 from rmbus.agent.supervisor.recipe import Recipe, Unstartable
 from rmbus.messages.scripts import interpreter_of
+from rmbus.messages.task_calls import RLIMIT_TAG
 
 DESCRIPTORS = {"stdin": 0, "stdout": 1, "stderr": 2}
 MESSAGE_BYTES = 1000

@@ -16,7 +16,6 @@ from pathlib import Path
 from rmbus.agent.supervisor.processes import ProcessTable, read_proc, signal_all
 
 MARK = "RMBUS_MARK"
-RLIMIT_TAG = 10  # RLIMIT_LOCKS, which Python has no name for.
 
 _SERIAL_BITS = 30
 _TAG_LINE = re.compile(rb"^Max file locks +(\d+)", re.MULTILINE)
@@ -33,7 +32,7 @@ def node_code(node: str, id_prefix: str) -> int:
 
 
 def make_tag(node: int, serial: int) -> int:
-    """A tag is the node's code, followed by a number that the supervisor counts up for each task."""
+    """A tag is the node's code, followed by a number that differs among its running tasks."""
     return node << _SERIAL_BITS | serial % (1 << _SERIAL_BITS)
 
 

@@ -62,6 +62,15 @@ def own_children() -> list[int]:
         return [process.pid for process in all_processes() if process.parent == pid]
 
 
+def own_ancestor(pid: int) -> int:
+    """The child of this process that is `pid` or is above it, or else 0."""
+    while fields := read_proc(pid, "stat").rpartition(b")")[2].split():
+        if int(fields[1]) == os.getpid():
+            return pid
+        pid = int(fields[1])
+    return 0
+
+
 def signal_all(pids: Iterable[int], number: int) -> None:
     for pid in pids:
         with suppress(ProcessLookupError, PermissionError):

@@ -8,12 +8,13 @@ from functools import cache
 
 from rmbus.agent.supervisor.cgroups import TaskGroup
 from rmbus.agent.supervisor.channel import Terms
-from rmbus.agent.supervisor.marks import MARK, RLIMIT_TAG
+from rmbus.agent.supervisor.marks import MARK
 from rmbus.agent.supervisor.scratch import is_scratch
 from rmbus.messages.node_variables import node_variables
 from rmbus.messages.orders import Launch, TaskOrder
 from rmbus.messages.ranks import RANK_VARIABLES
 from rmbus.messages.sessions import TerminalSize
+from rmbus.messages.task_calls import RLIMIT_TAG
 
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
 # A task that was submitted from inside another must not see that one's values.

@@ -9,14 +9,14 @@ import os
 import selectors
 import signal
 from collections.abc import Callable
-from itertools import count
 from pathlib import Path
 
 from rmbus.agent.supervisor import marks
 from rmbus.agent.supervisor.cgroups import TaskGroup, delegated_group
 from rmbus.agent.supervisor.channel import Terms
+from rmbus.agent.supervisor.doors import Doors, Visitor
 from rmbus.agent.supervisor.pipes import Pipes
-from rmbus.agent.supervisor.processes import ProcessTable, own_children, signal_all
+from rmbus.agent.supervisor.processes import ProcessTable, own_ancestor, own_children, signal_all
 from rmbus.agent.supervisor.recipe import Unstartable, recipe_for
 from rmbus.agent.supervisor.rooms import Rooms
 from rmbus.agent.supervisor.scratch import Scratch
@@ -34,7 +34,7 @@ class RunningTasks:
         self._on_end = on_end
         self._folder_code = marks.folder_code(state_dir)
         self._node_code = 0
-        self._serials = count()
+        self._doors = Doors(state_dir, selector, self._is_of_task)
         self._by_root: dict[int, RunningTask] = {}
         self._unclaimed: set[int] = set()  # Children that bear no sign of any running task.
         self._free_cores = os.sched_getaffinity(0)
@@ -61,8 +61,9 @@ class RunningTasks:
         """Raises Unstartable. Most causes are found later, in the child, and come with the task's report."""
         group = None
         scratch: list[str] = []
-        tag, step = marks.make_tag(self._node_code, next(self._serials)), "look up its account"
+        step = "make its socket"
         try:
+            tag, step = self._doors.reserve(order.id, self._node_code), "look up its account"
             recipe = recipe_for(order, launch, terms, f"{self._folder_code}:{order.id}", tag)
             room = self._rooms.enter(order.id, order.room) if order.room else None
             if self.cgroup:
@@ -80,10 +81,14 @@ class RunningTasks:
                 scratch.append(recipe.script_folder)
             step = "start a process"
             spawned = self._spawner.spawn(recipe)
+        except Unstartable:
+            self._release(order.id, group, scratch)
+            raise
         except (OSError, ValueError) as error:
             self._release(order.id, group, scratch)
             raise Unstartable(f"the node can't {step}: {error}") from None
         self.by_id[order.id] = self._by_root[spawned.pid] = RunningTask(order, launch, spawned, tag, group, scratch)
+        self._doors.open(Visitor(order.id, launch.user), recipe.owner.pw_uid if recipe.owner else os.geteuid())
         self._pipes.attach(order, launch, recipe.owner, spawned.pipes)
         self._entrances.add(self.by_id[order.id], recipe, spawned)
 
@@ -141,6 +146,11 @@ class RunningTasks:
         else:
             self._unclaimed.add(pid)
 
+    def _is_of_task(self, pid: int, task_id: str) -> bool:
+        if root := own_ancestor(pid):
+            self._adopt(root)
+        return root in self._by_root and self._by_root[root].id == task_id
+
     def _task_of(self, pid: int) -> RunningTask | None:
         tag, session = marks.tag_of(pid), os.getsid(pid)
         for task in self.by_id.values():
@@ -162,6 +172,7 @@ class RunningTasks:
 
     def _release(self, task_id: str, group: TaskGroup | None, scratch: list[str]) -> None:
         self._rooms.leave(task_id)
+        self._doors.close(task_id)
         if group:
             group.kill()
             group.release_cores()

@@ -18,9 +18,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rmbus.agent.supervisor.child import MESSAGE_BYTES, become_task
-from rmbus.agent.supervisor.marks import RLIMIT_TAG
 from rmbus.agent.supervisor.recipe import Recipe
 from rmbus.messages.sessions import TerminalSize
+from rmbus.messages.task_calls import RLIMIT_TAG
 
 # File systems that wait for a server or a daemon. systemd automounts binfmt_misc everywhere, which is harmless.
 _MAY_HANG = re.compile(

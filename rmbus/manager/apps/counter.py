@@ -94,7 +94,7 @@ class Counter:
 
     def own_app(self, app_id: str, sender: str | None) -> App:
         app = find_app(self._cluster, app_id)
-        if not self._is_insider(app, self._roles.named(sender)):
+        if not self._roles.is_insider_of(self._roles.named(sender), app):
             raise not_yours(app.id, app.spec.work.user, sender)
         return app
 
@@ -102,11 +102,8 @@ class Counter:
         app, task = find_task(self._cluster, request.id)
         return self.own_app(app.id, sender), chosen_tasks(task, request.tasks)
 
-    def _is_insider(self, app: App, sender: str | None) -> bool:
-        return sender == app.spec.work.user or self._roles.is_admin(sender)
-
     def _info(self, app: App, sender: str | None, task: int | None = None, *, with_tasks: bool) -> apps.AppInfo:
-        private, recorder = self._is_insider(app, sender), self._recorder
+        private, recorder = self._roles.is_insider_of(sender, app), self._recorder
         info = app_info(self._cluster, self._scheduler(), app, task, private=private, with_tasks=with_tasks)
         if info.reason and info.counts.waiting:
             info.estimate = recorder.readings.outlook.estimate(app.key, info.reason)
@@ -116,7 +113,7 @@ class Counter:
 
     def _query_app(self, request: apps.QueryApp, sender: str | None, ticket: Ticket, now: float) -> Reply | None:
         app, task = find_task(self._cluster, request.id)
-        private = self._is_insider(app, sender)
+        private = self._roles.is_insider_of(sender, app)
 
         def build(with_tasks: bool) -> apps.AppReply:
             info = self._info(app, sender, task, with_tasks=with_tasks)

@@ -2,6 +2,7 @@
 
 from rmbus.cluster.apps import App, Apps
 from rmbus.cluster.cluster import Cluster
+from rmbus.manager.roles import TaskSender
 from rmbus.messages.indexes import MAX_CHOSEN, Indexes
 from rmbus.messages.replies import Refused
 
@@ -77,6 +78,8 @@ def no_such_app(text: str) -> Refused:
 
 
 def not_yours(app_id: str, owner: str, sender: str | None) -> Refused:
+    if isinstance(sender, TaskSender):
+        return Refused("not_authorized", f"{app_id} is neither this task's job nor work that its job submitted")
     return Refused("not_authorized", f"{app_id} belongs to {owner}, and {sender} is not an admin")
 
 

@@ -3,6 +3,7 @@
 import hmac
 from typing import NamedTuple
 
+from rmbus.manager.roles import TaskSender
 from rmbus.messages.apps import ChannelReply
 from rmbus.messages.channels import PERMIT_SECONDS
 
@@ -30,7 +31,8 @@ def read_permit(secret: bytes, user: str, permit: str, now: float) -> Permit | N
 
 
 def _purpose(user: str, interactive: bool) -> str:
-    return f"{'interactive ' * interactive}permit of {user}"
+    holder = f"task {user.task}" if isinstance(user, TaskSender) else f"user {user}"
+    return f"{'interactive ' * interactive}permit of {holder}"
 
 
 def sign(secret: bytes, purpose: str, text: str) -> str:

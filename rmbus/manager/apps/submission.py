@@ -31,6 +31,7 @@ from rmbus.manager.apps.shapes import ask_of, for_scheduler
 from rmbus.manager.apps.steps import describe_step
 from rmbus.manager.rank_variables import without_torch_names
 from rmbus.manager.recorder import Recorder
+from rmbus.manager.roles import TaskSender
 from rmbus.manager.vary import check_node_list, start_time
 from rmbus.messages.apps import Submit, SubmitReply
 from rmbus.messages.fields import Amounts, WorkKind
@@ -43,7 +44,8 @@ _NEVER_PASSED_ON = {"RMBUS_BROKER", "RMBUS_MASTER_TOKEN", "RMBUS_ITEM", "RMBUS_T
 _DEFAULT_SIZE = {"memory_mb": 1024, "cpu": 1.0}
 
 
-def submit(recorder: Recorder, scheduler: Scheduler, request: Submit, user: str, now: float) -> SubmitReply:
+def submit(recorder: Recorder, scheduler: Scheduler, request: Submit, sender: str, now: float) -> SubmitReply:
+    user = str(sender)
     if request.id and (known := recorder.cluster.apps.all.get(request.id)):
         if known.spec.work.user != user:
             raise Refused("not_authorized", f"{known.id} belongs to {known.spec.work.user}")
@@ -51,6 +53,8 @@ def submit(recorder: Recorder, scheduler: Scheduler, request: Submit, user: str,
     if request.id:
         _require_issued(recorder.cluster, request.id)
     spec, warnings = checked_spec(recorder, scheduler, request, user, now)
+    if isinstance(sender, TaskSender):
+        spec = replace(spec, parent=sender.job)
     rooms = later.rooms_for(recorder.cluster, scheduler, spec, now) if spec.start else None
     app_id = request.id or issue_id(recorder, now)
     if request.numbered:

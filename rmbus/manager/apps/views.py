@@ -63,6 +63,7 @@ def app_info(
         reason=reason,
         rule=spec.rule,
         reservation=spec.reservation,
+        parent=spec.parent,
         attempts=app.attempts.total,
         avoided=[_avoided(app, node, until) for node, until in app.avoided.items()],
         ranks=[NodeRanks(each.node, each.ranks) for each in app.shares[:_NODES_LISTED] if app.running],
