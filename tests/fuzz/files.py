@@ -1,19 +1,24 @@
 """A parser either reads its input or refuses it with its own error. Each function here tries one input."""
 
 import gzip
+import io
 import json
 import math
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 
+import click
 from click.testing import CliRunner
 
 from rmbus.cli import main
+from rmbus.cli.run import submit
+from rmbus.client.inputs import read_items
 from rmbus.config.ducc import import_ducc
 from rmbus.config.errors import ConfigError
 from rmbus.config.parse import parse_config, read_config_text
 from rmbus.config.ranges import abbreviate, expand
 from rmbus.config.rules import parse_rules, read_rules_text
 from rmbus.config.units import parse_duration, parse_size
+from rmbus.messages.indexes import Indexes
 from tests.config.test_ducc import SITE
 from tests.fuzz import samples
 from tests.fuzz.mutation import mutated_bytes, mutated_json, mutated_text
@@ -53,6 +58,28 @@ def ranges(rng, _folder):
         assert type(error) is ValueError
     else:
         assert len(names) <= 5000 and sorted(expand(abbreviate(names))) == sorted(names)
+
+
+def indexes(rng, _folder):
+    try:
+        read = Indexes.parse(mutated_text(rng, "1-99:2, 200,4-6"))
+    except ValueError as error:
+        assert type(error) is ValueError
+    else:
+        assert len(Indexes.parse(str(read))) == len(read) > 0
+
+
+def script(rng, folder):
+    path = _spoiled(
+        rng, folder / "job.sh", "#!/bin/sh\n#RMBUS --memory 2GB --array=1-9 # why\n#RMBUS --env 'A=b c'\ntrue\n"
+    )
+    with suppress(click.UsageError), redirect_stderr(io.StringIO()):
+        assert "\0" not in submit.make_context("submit", ["--script", str(path)]).params["script"]
+
+
+def items(rng, folder):
+    with suppress(ValueError), _spoiled(rng, folder / "items", "a.csv\n\n b c\n").open("rb") as file:
+        assert all(each and each == each.strip() and "\n" not in each for each in read_items(file))
 
 
 def units(rng, _folder):

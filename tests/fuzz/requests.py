@@ -144,6 +144,8 @@ class Requests:
         shapes = [
             {"command": ["true"]},
             {"command": ["true"], "kind": "service"},
+            {"command": ["true"], "indexes": "1-9:2,4,20", "numbered": True, "notes": {"account": "lab"}},
+            {"command": ["job", "{}"], "script": "#!/bin/sh\n", "items": ["a", "b c"]},
             {"kind": "reservation"},
             {"kind": "reservation", "start": self._soon()},
             {"command": ["true"], "reservation": self._id},
@@ -166,7 +168,12 @@ class Requests:
         return {}
 
     def cancel(self):
-        return {"id": self._id}
+        return self._any(
+            [{"id": self._id}, {"id": self._id}, {"id": f"{self._id}.1"}, {"id": self._id, "tasks": "0-4:2"}]
+        )
+
+    def rerun(self):
+        return {"id": self._id, **self._some({"tasks": "0-9", "resources": self._size(), "time_limit": 60})}
 
     def move(self):
         return {"id": self._id, "class": self._class()}

@@ -16,12 +16,12 @@ from rmbus.history import store
 from rmbus.manager import admin, agents, estimates, orchestrators, vary, waiting, windows, work_specs
 from rmbus.manager.apps import avoidance, bounds, later
 from rmbus.manager.masters import asks
-from rmbus.messages import codec, history, masters, names, orders, reports, requests
+from rmbus.messages import codec, history, indexes, masters, names, orders, reports, requests, scripts
 from rmbus.messages.apps import MAX_LAUNCH_BYTES, MAX_LIFETIME
 from rmbus.sim import scenario, trace_file
 from rmbus.web import guards, logins, streams
 
-UNITS = {"": 1, "MiB": 2**20, "GiB": 2**30, "days": 86_400}
+UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "days": 86_400}
 COUNT, SIZE = "x-max-length", "x-max-length-bytes"
 ROWS = {
     "A body": [codec.MAX_BYTES[names.APPS], codec.MAX_BYTES[names.ORCHESTRATOR]],
@@ -51,6 +51,11 @@ ROWS = {
     "Tasks inside": [orders.MAX_TASKS_ON_NODE],
     "Live submitted work": [bounds.MAX_LIVE_APPS_OF_USER],
     "Characters in one command": [MAX_LAUNCH_BYTES],
+    "A script": [scripts.MAX_SCRIPT_BYTES, scripts.MAX_ITEM_BYTES],
+    "Lines for `--each`": [scripts.MAX_ITEMS, scripts.MAX_ITEM_LENGTH],
+    "Parts of an index list": [indexes.MAX_RANGES, indexes.MAX_INDEX, indexes.MAX_INTERLEAVED],
+    "Tasks of one array": [indexes.MAX_CHOSEN],
+    "Time for which a job": [bounds.RERUN_SECONDS, bounds.MAX_KEPT_ENVIRONMENT_BYTES],
     "Live commands": [bounds.MAX_BYTES_OF_USER],
     "Names in the node lists": [bounds.MAX_NAMES_OF_USER],
     "Request ids, remembered": [admin.MAX_REMEMBERED_IDS, cluster.REMEMBER_SECONDS],
@@ -85,5 +90,5 @@ ROWS = {
 @pytest.mark.parametrize("start", ROWS)
 def test_a_row_agrees_with_the_code(start):
     (cell,) = re.findall(rf"\| {re.escape(start)}[^|\n]*\|([^|\n]*)\|$", Path("docs/limits.md").read_text(), re.M)
-    figures = re.findall(r"([0-9][0-9,]*) ?(MiB|GiB|days|)", cell)
+    figures = re.findall(r"([0-9][0-9,]*) ?(KiB|MiB|GiB|days|)", cell)
     assert [int(number.replace(",", "")) * UNITS[unit] for number, unit in figures] == ROWS[start]
