@@ -22,6 +22,7 @@ _SECTIONS = {
         "signal": ("entering", "Send a signal to running work."),
         "history": ("history", "List work that has ended."),
         "cancel": ("work", "Cancel work."),
+        "rerun": ("arrays", "Run the failed tasks of a job again."),
         "move": ("work", "Move work to another class."),
         "service": ("lasting", "Start, scale or stop a service."),
         "reserve": ("lasting", "Hold room for yourself."),

@@ -7,6 +7,7 @@ import click
 from rmbus.cli.calling import with_client
 from rmbus.cli.options import duration, start_time
 from rmbus.cli.output import print_json, print_table, say
+from rmbus.cli.scripts import TakesScript
 from rmbus.cli.submitting import TAKES_A_COMMAND, program_options, room_options, send
 from rmbus.cli.work import APP_HEADINGS, app_row, cancel_each, confirm, list_apps
 from rmbus.client.apps import Apps
@@ -19,7 +20,7 @@ def service() -> None:
     """Keep instances of a command running."""
 
 
-@service.command(context_settings=TAKES_A_COMMAND)
+@service.command(cls=TakesScript, context_settings=TAKES_A_COMMAND)
 @click.option("-n", "--instances", "tasks", type=click.IntRange(1), help="How many. Default: 1.")
 @room_options
 @program_options

@@ -1,5 +1,6 @@
 """Merging several tasks' output into one stream without mixing their lines."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ LONGEST_LINE = 2**20
 MOST_HELD = 64 * 2**20
 STILL_SECONDS = 0.5
 _LONGEST_BAR = 1000
+_LINE_START = re.compile(rb"(?<=\n)(?=.)|(?<=\r)(?=[^\n])", re.DOTALL)
 
 
 @dataclass
@@ -59,3 +61,18 @@ class LineMerger:
             return data
         is_interrupted, self._open_bar = self._open_bar not in (None, key), None
         return b"\n" + data if is_interrupted and not data.startswith(b"\r") else data
+
+
+class Labeller:
+    """Starts each line, and each drawing of a progress bar, with its task's number. A last line gets its newline."""
+
+    def __init__(self) -> None:
+        self._last_byte: dict[Hashable, bytes] = {}
+
+    def add(self, key: Hashable, task: int, data: bytes, *, ended: bool) -> bytes:
+        text = self._last_byte.pop(key, b"\n") + data
+        if not ended:
+            self._last_byte[key] = text[-1:]
+        elif not text.endswith(b"\n"):
+            text += b"\n"
+        return _LINE_START.sub(b"%d: " % task, text)[1:]

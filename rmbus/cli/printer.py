@@ -15,7 +15,7 @@ from operator import itemgetter
 from queue import SimpleQueue
 
 from rmbus.cli.calling import Failure
-from rmbus.cli.lines import STILL_SECONDS, LineMerger
+from rmbus.cli.lines import STILL_SECONDS, Labeller, LineMerger
 from rmbus.cli.output import printable
 from rmbus.client.output.sources import Missing, Output
 from rmbus.messages.channels import Stream
@@ -34,8 +34,9 @@ class Unprintable(Failure):
 class Printer:
     """A thread writes, so that a reader who pauses, as `less` does, stops neither the connection nor Ctrl-C."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, labelled: bool = False) -> None:
         self.by_line = False
+        self._labeller = Labeller() if labelled else None
         self._mergers: dict[Stream, LineMerger] = {"stdout": LineMerger(), "stderr": LineMerger()}
         self._losses = 0
         self._unnamed: Counter[str] = Counter()  # The losses past those that are named one by one, by cause.
@@ -77,10 +78,12 @@ class Printer:
             self._unnamed[part.cause] += 1
             self._unnamed_bytes[part.cause] += part.size or 0
             return []
+        key, data = part.file or (part.task, part.attempt), part.data
+        if self._labeller:
+            data = self._labeller.add((key, part.stream), part.task, data, ended=part.ended)
         if not self.by_line:
-            return [(part.stream, part.data)]
-        key = part.file or (part.task, part.attempt)
-        return [(part.stream, self._mergers[part.stream].add(key, part.data, time.monotonic(), ended=part.ended))]
+            return [(part.stream, data)]
+        return [(part.stream, self._mergers[part.stream].add(key, data, time.monotonic(), ended=part.ended))]
 
     async def _draw_still_bars(self) -> None:
         while True:

@@ -20,6 +20,7 @@ from rmbus.cli.calling import (
 from rmbus.cli.estimates import full_estimate
 from rmbus.cli.output import print_json, printable, say
 from rmbus.cli.printer import Printer
+from rmbus.cli.scripts import TakesScript
 from rmbus.cli.submitting import TAKES_A_COMMAND, job_options, program_options, room_options, send
 from rmbus.cli.terminal import OwnConsole, read_stdin, terminal_size
 from rmbus.client.apps import Apps
@@ -29,23 +30,28 @@ from rmbus.messages.apps import AppInfo, Attempt
 
 INTERRUPTED = 130
 
+label_option = click.option("--label-lines", is_flag=True, help="Start each line with the number of its task.")
 
-@click.command(context_settings=TAKES_A_COMMAND)
+
+@click.command(cls=TakesScript, context_settings=TAKES_A_COMMAND)
 @room_options
 @job_options
 @click.option("--stdin", is_flag=True, help="Pass your input on, to each task. Default: its input is empty.")
 @click.option("--pty", is_flag=True, help="Give it a terminal, as for a shell. Ctrl-] three times leaves.")
+@label_option
 @program_options
 @broker_option
 @timeout_option
-def run(urls: list[str], timeout: int, **options: Any) -> None:
+def run(urls: list[str], timeout: int, label_lines: bool, **options: Any) -> None:
     """Run COMMAND on the cluster, show its output, and exit with its code. Ctrl-C cancels it."""
     pty = options.pop("pty")
+    if pty and label_lines:
+        raise click.UsageError("--label-lines has no meaning for a terminal")
     options |= {"pty": asdict(terminal_size()), "stdin": False} if pty else {"attended": True}
 
     async def attend() -> int:
         async with Client(urls, timeout=timeout) as client:
-            apps, interrupts, printer = Apps(client), asyncio.Queue[None](), Printer()
+            apps, interrupts, printer = Apps(client), asyncio.Queue[None](), Printer(labelled=label_lines)
             on_stop_signals(lambda: interrupts.put_nowait(None))
             sending = asyncio.create_task(send(apps, options))
             if not await _ends_first(sending, interrupts):
@@ -85,7 +91,7 @@ def run(urls: list[str], timeout: int, **options: Any) -> None:
         sys.exit(asyncio.run(attend()))
 
 
-@click.command(context_settings=TAKES_A_COMMAND)
+@click.command(cls=TakesScript, context_settings=TAKES_A_COMMAND)
 @room_options
 @job_options
 @program_options
@@ -112,10 +118,14 @@ async def wait(client: Client, ids: tuple[str, ...], as_json: bool) -> None:
             async for app in Apps(client).watch(app_id, pause=0.2):
                 counts = app.counts
                 note = f"{app.id}: {counts.running} running, {counts.failed} failed"
-                progress.update(bar, description=note, total=counts.total, completed=counts.succeeded + counts.failed)
+                progress.update(
+                    bar, description=note, total=counts.total, completed=counts.total - counts.waiting - counts.running
+                )
             ended.append(app)
     for app in ended:
-        print_json(app) if as_json else say(f"{app.id}: {app.status}")
+        print_json(app) if as_json else say(
+            f"{app.id}: {app.status}" if app.task is None else f"{app.id}.{app.task}: {app.status}"
+        )
     sys.exit(next(filter(None, [conclude(app) for app in ended]), 0))
 
 
@@ -124,10 +134,13 @@ async def wait(client: Client, ids: tuple[str, ...], as_json: bool) -> None:
 @click.option("-f", "--follow", is_flag=True, help="Go on until the work ends.")
 @click.option("--task", type=click.IntRange(0), help="Only this task. Default: all.")
 @click.option("--attempt", type=click.IntRange(1), help="This attempt. Default: the latest, or with -f each.")
+@label_option
 @broker_option
 @timeout_option
-def logs(app_id: str, follow: bool, task: int | None, attempt: int | None, urls: list[str], timeout: int) -> None:
-    """Print the output of work: its standard output and error go to yours."""
+def logs(
+    app_id: str, follow: bool, task: int | None, attempt: int | None, label_lines: bool, urls: list[str], timeout: int
+) -> None:
+    """Print the output of work: its standard output and error go to yours. ID.3 is its task 3."""
 
     async def print_logs(apps: Apps, printer: Printer) -> None:
         if follow:
@@ -138,7 +151,7 @@ def logs(app_id: str, follow: bool, task: int | None, attempt: int | None, urls:
 
     async def until_interrupted() -> int:
         async with Client(urls, timeout=timeout) as client:
-            interrupts, printer = asyncio.Queue[None](), Printer()
+            interrupts, printer = asyncio.Queue[None](), Printer(labelled=label_lines)
             on_stop_signals(lambda: interrupts.put_nowait(None))
             printing = asyncio.create_task(print_logs(Apps(client), printer))
             if await _ends_first(printing, interrupts):

@@ -7,8 +7,10 @@ from typing import Any
 
 import click
 
+from rmbus.cli.arrays import array_options, warn_of_idle_marks
 from rmbus.cli.options import amounts, duration, labels, option_group, pairs, size
 from rmbus.cli.output import say
+from rmbus.cli.scripts import line_of, script_option
 from rmbus.cli.signal_options import aim_warning, warning_options
 from rmbus.client.apps import Apps, callers_environment
 from rmbus.messages.apps import SubmitReply
@@ -17,8 +19,8 @@ from rmbus.messages.apps import SubmitReply
 TAKES_A_COMMAND = {"allow_interspersed_args": False}
 _BAD_FIELD = re.compile(r"(?P<cause>.+) - at `\$\.(?P<field>\w+).*`")
 _FIELD_RULE = re.compile(r"`(?P<field>\w+)` (?P<cause>.+)")
-_SLURM_PLACEHOLDER = re.compile(r"%[0-9]*([jAaxN])")
-_INSTEAD_OF_SLURMS = {"j": "{id}", "A": "{id}", "a": "{task}", "x": "{name}", "N": "{node}"}
+_SLURM_PLACEHOLDER = re.compile(r"%[0-9]*([jAaxNu])")
+_INSTEAD_OF_SLURMS = {"j": "{id}", "A": "{id}", "a": "{task}", "x": "{name}", "N": "{node}", "u": "{user}"}
 
 
 def _file_pattern(_context: click.Context, option: click.Parameter, text: str | None) -> str | None:
@@ -47,6 +49,9 @@ room_options = option_group(
     click.option("--whole-nodes", is_flag=True, help="Give each a node to itself."),
     click.option("--name", help="A name to show."),
     click.option("--tag", "tags", multiple=True, help="A tag to record."),
+    click.option(
+        "--note", "notes", metavar="KEY=VALUE", multiple=True, callback=pairs, help="Record this, such as an account."
+    ),
 )
 program_options = option_group(
     click.option(
@@ -63,7 +68,7 @@ program_options = option_group(
         "--output",
         metavar="FILE",
         callback=_file_pattern,
-        help="Write output to this file. It may have {id} {task} {attempt} {name} {node}.",
+        help="Write output to this file. It may have {id} {task} {attempt} {name} {node} {user}.",
     ),
     click.option(
         "--error",
@@ -71,14 +76,19 @@ program_options = option_group(
         callback=_file_pattern,
         help="Write errors to this file. Default: where the output goes.",
     ),
+    click.option(
+        "--output-mode", type=click.Choice(["append", "truncate"]), help="What each attempt does to a file that exists."
+    ),
     click.option("--grace", metavar="DURATION", callback=duration, help="Time from SIGTERM to SIGKILL. Default: 120s."),
     warning_options,
     click.option("--preemptable", is_flag=True, help="Let it be stopped and requeued for fairness."),
     click.option("--reservation", metavar="ID", help="Run inside this reservation; with no size, in a whole place."),
-    click.argument("command", nargs=-1, required=True),
+    script_option,
+    click.argument("command", nargs=-1),
 )
 job_options = option_group(
     click.option("-n", "--tasks", type=click.IntRange(1), help="Run an array; $RMBUS_TASK counts from 0."),
+    array_options,
     click.option("--parallel", type=click.IntRange(1), help="The most tasks at once."),
     click.option("--retries", type=click.IntRange(0), help="How often a failed task is run again."),
     click.option("--time-limit", metavar="DURATION", callback=duration, help="For each task, such as 2h."),
@@ -98,6 +108,8 @@ async def send(apps: Apps, options: dict[str, Any]) -> SubmitReply:
     fields["requeue"] = not fields.pop("no_requeue", False)
     fields["master"] = {} if fields.get("master") else None
     aim_warning(fields)
+    if "items" in fields:
+        warn_of_idle_marks(fields["command"])
     if extra := fields.pop("extra", None):
         fields["environment"] = callers_environment() | extra
     try:
@@ -116,4 +128,7 @@ def _in_terms_of_options(problem: str) -> click.UsageError:
     if not found or found["field"] not in options:
         return click.UsageError(problem)
     cause = re.sub(r"^Expected `(?:int|float)`", "must be", found["cause"]).replace("Expected `str`", "must be text")
-    return click.BadParameter(f"it {cause}" if cause[0].islower() else cause, param=options[found["field"]])
+    cause = f"it {cause}" if cause[0].islower() else cause
+    if place := line_of(click.get_current_context(), found["field"]):
+        cause += f" ({place})"
+    return click.BadParameter(cause, param=options[found["field"]])

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
+from rmbus.cli.arrays import index_list, print_failures, shortened
 from rmbus.cli.calling import REFUSED, with_client
 from rmbus.cli.estimates import brief_estimate, full_estimate
 from rmbus.cli.output import print_json, print_table, say
@@ -65,18 +66,24 @@ async def ps(client: Client, ended: bool, user: str | None, limit: int, as_json:
 
 @click.command()
 @click.argument("app_id", metavar="ID")
+@click.option("--task", type=click.IntRange(0), help="Only this task, as does the id ID.TASK.")
 @with_client
-async def show(client: Client, app_id: str, as_json: bool) -> None:
-    """Show one piece of work, and its running, failed and latest tasks."""
-    app = await Apps(client).show(app_id)
+async def show(client: Client, app_id: str, task: int | None, as_json: bool) -> None:
+    """Show one piece of work, its running, failed and latest tasks, and its failures by cause."""
+    app = await Apps(client).show(app_id, task)
     if as_json:
         print_json(app)
         return
     times = {"Submitted": app.submitted, "Started": app.started, "Ended": app.ended, "Expires": app.expires}
     facts = {
         "Id": f"{app.id} ({app.kind} {app.name})",
+        "Task": app.task is not None and f"{app.task}{f', with the id {app.task_number}' if app.task_number else ''}",
+        "Item": app.item,
         "User": f"{app.user}, in class {app.class_name}",
         "Status": f"{app.status} ({_counts(app)})",
+        "Tasks": shortened(app.indexes),
+        "Waiting": shortened(app.waiting_tasks),
+        "Cancelled": shortened(app.cancelled_tasks),
         "Reason": app.reason and app.reason.message,
         "Starts": app.estimate and full_estimate(app.estimate),
         "Command": app.command and shlex.join(app.command),
@@ -88,6 +95,7 @@ async def show(client: Client, app_id: str, as_json: bool) -> None:
         "Nodes": ", ".join(app.nodes),
         "Avoids": "; ".join(map(_avoided_node, app.avoided)),
         "Tags": ", ".join(app.tags),
+        "Notes": ", ".join(map("=".join, app.notes.items())),
         "Rule": app.rule,
         **{name: time and f"{time.astimezone():%F %T}" for name, time in times.items()},
         "Exit code": None if app.exit_code is None else str(app.exit_code),
@@ -102,17 +110,21 @@ async def show(client: Client, app_id: str, as_json: bool) -> None:
         print_table(["Task", "Attempt", "Node", "Time", "Exit", "Peak memory", "Cause"], map(_task_row, notable))
         if len(app.tasks) > _TASKS_SHOWN:
             say(f"--json lists {len(app.tasks) - _TASKS_SHOWN} more.")
+    await print_failures(Apps(client), app)
 
 
 @click.command()
 @click.argument("ids", nargs=-1, required=True)
+@click.option("--task", "tasks", metavar="LIST", callback=index_list, help="Only these tasks. ID.3 names one.")
 @with_client
-async def cancel(client: Client, ids: tuple[str, ...], as_json: bool) -> None:
-    """Cancel jobs, stop services, or release reservations."""
-    await cancel_each(client, ids, as_json)
+async def cancel(client: Client, ids: tuple[str, ...], tasks: str | None, as_json: bool) -> None:
+    """Cancel jobs or some of their tasks, stop services, or release reservations."""
+    await cancel_each(client, ids, as_json, tasks=tasks)
 
 
-async def cancel_each(client: Client, ids: tuple[str, ...], as_json: bool, only: WorkKind | None = None) -> None:
+async def cancel_each(
+    client: Client, ids: tuple[str, ...], as_json: bool, only: WorkKind | None = None, tasks: str | None = None
+) -> None:
     """An id that is refused does not spare those after it."""
     apps, refused = Apps(client), False
     for app_id in ids:
@@ -120,7 +132,7 @@ async def cancel_each(client: Client, ids: tuple[str, ...], as_json: bool, only:
             if only and (app := await apps.show(app_id)).kind != only:
                 message = f"{app.id} is a {app.kind}, not a {only}; `rmbus cancel` ends any work"
                 raise RequestFailed(Reply(ok=False, message=message, error="conflict"))
-            confirm(await apps.cancel(app_id), as_json)
+            confirm(await apps.cancel(app_id, tasks), as_json)
         except RequestFailed as error:
             refused = True
             if as_json:
@@ -147,6 +159,7 @@ def _counts(app: AppInfo) -> str:
     counts = app.counts
     active = "held" if app.kind == "reservation" else "running"
     named = {active: counts.running, "waiting": counts.waiting, "done": counts.succeeded, "failed": counts.failed}
+    named["cancelled"] = counts.cancelled
     return ", ".join(f"{count} {name}" for name, count in named.items() if count) or "none"
 
 

@@ -14,14 +14,17 @@ import msgspec
 
 from rmbus.client.channel import Channels
 from rmbus.client.client import Client, RequestFailed
+from rmbus.client.inputs import read_script
 from rmbus.client.output.attempts import list_attempts
 from rmbus.client.output.following import Following, OnChange
 from rmbus.client.output.nodes import Reading
 from rmbus.client.output.so_far import read_so_far
 from rmbus.client.output.sources import Missing, Output
+from rmbus.client.output.tail import read_last_lines
 from rmbus.client.sessions.console import Console
 from rmbus.client.sessions.entering import Entrance
 from rmbus.client.sessions.input import Source
+from rmbus.config.units import parse_duration, parse_size
 from rmbus.failover import Unavailable
 from rmbus.messages import apps
 from rmbus.messages.apps import AppInfo, Attempt, LimitName, LogsReply, Stream, SubmitReply
@@ -53,6 +56,11 @@ def callers_process() -> dict[str, Any]:
     return {"umask": int(umask[0], 8), "limits": limits}
 
 
+def _script_at(path: Path) -> str:
+    with path.open("rb") as file:
+        return read_script(file)
+
+
 class Apps:
     """Jobs, services and reservations. An id may be only its last number."""
 
@@ -76,6 +84,11 @@ class Apps:
             raise ValueError(str(error)) from None
         return await self._client.request(request, SubmitReply)
 
+    async def submit_script(self, path: str | Path, arguments: Sequence[str] = (), **fields: Any) -> SubmitReply:
+        """Submit a copy of the file. Its #RMBUS lines are flags of the command line, and are not read here."""
+        text = await asyncio.to_thread(_script_at, Path(path))
+        return await self.submit([str(path), *arguments], script=text, **fields)
+
     async def start_service(self, command: Sequence[str], instances: int = 1, **fields: Any) -> SubmitReply:
         return await self.submit(command, kind="service", tasks=instances, **fields)
 
@@ -83,9 +96,22 @@ class Apps:
         """With `start`, a datetime that has a zone, the room is booked for then, or the request is refused."""
         return await self.submit([], kind="reservation", tasks=places, **fields)
 
-    async def cancel(self, app_id: str) -> str:
-        """This also stops a service, and releases a reservation."""
-        return await self._change(apps.Cancel(app_id))
+    async def cancel(self, app_id: str, tasks: str | None = None) -> str:
+        """This also stops a service, and releases a reservation. `tasks` is an index list, such as "3,5-9"."""
+        return await self._change(apps.Cancel(app_id, tasks))
+
+    async def rerun(
+        self,
+        app_id: str,
+        tasks: str | None = None,
+        *,
+        memory: int | str | None = None,
+        time_limit: float | str | None = None,
+    ) -> apps.RerunReply:
+        """Run the failed tasks again, or those in the index list. A number is megabytes, or seconds."""
+        resources = {} if memory is None else {"memory_mb": parse_size(memory) if isinstance(memory, str) else memory}
+        limit = parse_duration(time_limit) if isinstance(time_limit, str) else time_limit
+        return await self._client.request(apps.Rerun(app_id, tasks, dict(resources), limit), apps.RerunReply)
 
     async def move(self, app_id: str, class_name: str) -> str:
         return await self._change(apps.Move(app_id, class_name))
@@ -111,8 +137,9 @@ class Apps:
         """Run a command inside one's own running task, and return its exit code. An empty one is the task's shell."""
         return await Entrance(self._client, app_id).execute(command, task, console)
 
-    async def show(self, app_id: str) -> AppInfo:
-        return (await self._client.request(apps.QueryApp(app_id), apps.AppReply)).app
+    async def show(self, app_id: str, task: int | None = None) -> AppInfo:
+        request = apps.QueryApp(app_id if task is None else f"{app_id}.{task}")
+        return (await self._client.request(request, apps.AppReply)).app
 
     async def find(
         self, *, user: str | None = None, kind: WorkKind | None = None, statuses: Sequence[WorkStatus] = ()
@@ -170,8 +197,9 @@ class Apps:
         To `attend` is to follow as the reader that work submitted with `attended` waits for. A follower's `on_change`
         is called with the app and its new attempts.
         """
-        channels = Channels(self._client, app_id)
-        reading = Reading(self._client, app_id, channels, follow or attend, attend)
+        whole_id, task = (app_id, task) if attend else await self._app_and_task(app_id, task)
+        channels = Channels(self._client, whole_id)
+        reading = Reading(self._client, whole_id, channels, follow or attend, attend)
         try:
             await channels.open()
             if reading.follow:
@@ -182,6 +210,15 @@ class Apps:
                 async for batch in batches:
                     if batch:
                         yield batch
+        finally:
+            channels.close()
+
+    async def last_lines(self, app_id: str, task: int = 0, attempt: int | None = None, count: int = 5) -> list[str]:
+        """The end of a task's error output, from its latest attempt unless one is named."""
+        channels = Channels(self._client, app_id)
+        try:
+            await channels.open()
+            return await read_last_lines(Reading(self._client, app_id, channels, follow=False), task, attempt, count)
         finally:
             channels.close()
 
@@ -204,6 +241,13 @@ class Apps:
                 yield piece
             if piece.complete or not (follow or piece.data or piece.cause):
                 return
+
+    async def _app_and_task(self, app_id: str, task: int | None) -> tuple[str, int | None]:
+        """The id may be that of one task."""
+        if task is not None:
+            return app_id, task
+        app = (await self._client.request(apps.QueryApp(app_id, False, _WAIT_SECONDS), apps.AppReply)).app
+        return app.id, app.task
 
     async def _still_runs(self, app_id: str, task: int, attempt: int | None) -> bool:
         """While the master can't be asked, it may."""
