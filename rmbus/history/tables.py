@@ -41,6 +41,7 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 _COLUMNS = [name for name in Record.__struct_encode_fields__ if name not in ("term", "seq")]
+_OF_ATTEMPTS = _COLUMNS[: _COLUMNS.index("labels")]
 _TIMES = ("submitted", "started", "ended")
 _DEFAULTS = {"owner": APPS_OWNER, "nodes": "[]", "tags": "[]", "labels": "{}", "notes": "{}"}
 _JSON = ("nodes", "resources", "tags", "labels", "command", "notes")
@@ -96,13 +97,15 @@ def _to_json(name: str) -> str:
     return f"json({value})" if name in _JSON else value
 
 
+def _object_of(columns: list[str]) -> str:
+    key = f"'term', position / {_SEQS_IN_A_TERM}, 'seq', position % {_SEQS_IN_A_TERM}"
+    fields = ", ".join(f"'{name}', {_to_json(name)}" for name in columns)
+    return f"json_object({key}, {fields})"
+
+
 # The OFFSET makes SQLite write each record out once, instead of once for each of its fields.
 ROWS_OF_JSON = (
     f"SELECT {_from_json('term')} * {_SEQS_IN_A_TERM} + {_from_json('seq')}, {', '.join(map(_from_json, _COLUMNS))} "
     "FROM (SELECT value FROM json_each(?) LIMIT -1 OFFSET 0)"
 )
-JSON_OF_ROW = (
-    f"json_object('term', position / {_SEQS_IN_A_TERM}, 'seq', position % {_SEQS_IN_A_TERM}, "
-    + ", ".join(f"'{name}', {_to_json(name)}" for name in _COLUMNS)
-    + ")"
-)
+JSON_OF_ROW = f"CASE level WHEN 'work' THEN {_object_of(_COLUMNS)} ELSE {_object_of(_OF_ATTEMPTS)} END"

@@ -6,6 +6,7 @@ from datetime import date
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from rmbus.cluster.ledger import Series
 from rmbus.history import search
@@ -49,8 +50,10 @@ def usage(path, **fields):
 
 @pytest.mark.parametrize("text", ["007", "1e3", '["a"]', "null", "it's \"%_\\", "ünï🙂"])
 def test_text_comes_back_as_it_was_and_can_be_searched_for(index, path, text):
-    record = attempt(1, 0.123, name=text, user=text, tags=[text], nodes=[text], command=[text], labels={text: text})
-    index.add(message(record))
+    record = attempt(1, 0.123, name=text, user=text, tags=[text], nodes=[text])
+    work = replace(record, seq=2, level="work", task=None, attempt=None, command=[text], labels={text: text})
+    index.add(message(record, work))
+    assert find(path, level="work", ids=["job1"]) == [work]
     assert find(path, names=[text], users=[text], tags=[text], nodes=[text]) == [record]
     assert usage(path, by=["user", "tag"])[0].tag == text
 

@@ -15,13 +15,14 @@ from tests.support.processes import eventually
 def test_an_idle_master_and_its_backup_say_that_their_folders_are_gone(site):
     heads, wire = [site.head("h1"), site.head("h2")], site.wire()
 
-    def troubled():
-        return {head["name"] for head in wire.ask("query_heads")["heads"] if head.get("problems")}
+    def troubled(word=""):
+        listed = wire.ask("query_heads")["heads"]
+        return {head["name"] for head in listed if any(word in each for each in head.get("problems", ()))}
 
     for head in heads:
         eventually((head.state_dir / "checkpoint").exists)
         head.state_dir.rename(f"{head.state_dir}.gone")
-    eventually(lambda: troubled() == {"h1", "h2"})
+    eventually(lambda: troubled("its checkpoint") == troubled("its history") == {"h1", "h2"})
     assert "h2: it can't write its checkpoint" in site.run("status").stdout
     findings = json.loads(site.run("doctor", "--json").stdout)["findings"]
     assert sum(each["level"] == "problem" and "checkpoint" in each["message"] for each in findings) == 2
