@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from rmbus.cli.arrays import array_options, warn_of_idle_marks
+from rmbus.cli.dependencies import fold_waiting, waiting_options
 from rmbus.cli.options import amounts, duration, labels, option_group, pairs, size
 from rmbus.cli.output import say
 from rmbus.cli.scripts import line_of, script_option
@@ -46,6 +47,7 @@ room_options = option_group(
         "--label", "labels", metavar="KEY=VALUE", multiple=True, callback=labels, help="Use only nodes with this label."
     ),
     click.option("--on", "nodes", metavar="NODES", multiple=True, help="Use only these nodes, such as n[01-04]."),
+    click.option("--exclude", "blacklist", metavar="NODES", multiple=True, help="Use none of these nodes."),
     click.option("--whole-nodes", is_flag=True, help="Give each a node to itself."),
     click.option("--name", help="A name to show."),
     click.option("--tag", "tags", multiple=True, help="A tag to record."),
@@ -81,6 +83,8 @@ program_options = option_group(
     ),
     click.option("--grace", metavar="DURATION", callback=duration, help="Time from SIGTERM to SIGKILL. Default: 120s."),
     warning_options,
+    waiting_options,
+    click.option("--hold", is_flag=True, help="Start only after `rmbus release`."),
     click.option("--preemptable", is_flag=True, help="Let it be stopped and requeued for fairness."),
     click.option("--reservation", metavar="ID", help="Run inside this reservation; with no size, in a whole place."),
     script_option,
@@ -95,7 +99,7 @@ job_options = option_group(
     click.option("--gang", is_flag=True, help="Start all tasks together, with $RMBUS_RANK and $RMBUS_PEERS."),
     click.option("--priority", type=int, help="Among your own work in a class, larger goes first."),
     click.option("--master", is_flag=True, help="It is an application master, which asks for its own allocations."),
-    click.option("--no-requeue", is_flag=True, help="Fail a task that is preempted or loses its node."),
+    click.option("--no-requeue", is_flag=True, help="Fail a task that is interrupted, and refuse a requeue."),
 )
 
 
@@ -108,6 +112,7 @@ async def send(apps: Apps, options: dict[str, Any]) -> SubmitReply:
     fields["requeue"] = not fields.pop("no_requeue", False)
     fields["master"] = {} if fields.get("master") else None
     aim_warning(fields)
+    fold_waiting(fields)
     if "items" in fields:
         warn_of_idle_marks(fields["command"])
     if extra := fields.pop("extra", None):
@@ -115,13 +120,13 @@ async def send(apps: Apps, options: dict[str, Any]) -> SubmitReply:
     try:
         reply = await apps.submit(fields.pop("command", []), **fields)
     except ValueError as error:
-        raise _in_terms_of_options(str(error)) from None
+        raise in_terms_of_options(str(error)) from None
     for warning in reply.warnings:
         say(f"Warning: {warning}", err=True)
     return reply
 
 
-def _in_terms_of_options(problem: str) -> click.UsageError:
+def in_terms_of_options(problem: str) -> click.UsageError:
     """The checks name the message's fields, and the user typed options."""
     options = {option.name: option for option in click.get_current_context().command.params}
     found = _BAD_FIELD.fullmatch(problem) or _FIELD_RULE.fullmatch(problem)

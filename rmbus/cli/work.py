@@ -2,15 +2,20 @@
 
 import shlex
 import sys
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import aclosing
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import click
 
 from rmbus.cli.arrays import index_list, print_failures, shortened
 from rmbus.cli.calling import REFUSED, with_client
+from rmbus.cli.dependencies import brief_reason, waiting_facts
 from rmbus.cli.estimates import brief_estimate, full_estimate
 from rmbus.cli.output import print_json, print_table, say
+from rmbus.cli.selection import cancel_selection, selection_options
+from rmbus.cli.submitting import in_terms_of_options
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client, RequestFailed
 from rmbus.config.units import show_amounts, show_size
@@ -23,12 +28,11 @@ _TASKS_SHOWN = 20
 
 
 async def list_apps(
-    client: Client, user: str | None, kind: WorkKind | None, *, ended: bool, most: int
+    client: Client, user: str | None, kind: WorkKind | None, *, ended: bool, most: int, **selection: Any
 ) -> list[AppInfo]:
     found: list[AppInfo] = []
-    async with aclosing(
-        Apps(client).find(user=user, kind=kind, statuses=() if ended else ("waiting", "running"))
-    ) as apps:
+    selection["statuses"] = selection.get("statuses") or (() if ended else ("waiting", "running"))
+    async with aclosing(Apps(client).find(user=user, kind=kind, **selection)) as apps:
         async for app in apps:
             found.append(app)
             if len(found) == most:
@@ -48,19 +52,23 @@ def app_row(app: AppInfo) -> list[object]:
         app.status,
         _counts(app),
         time,
-        app.reason.code if app.reason else "",
+        brief_reason(app),
         brief_estimate(app.estimate),
     ]
 
 
 @click.command()
+@click.argument("ids", nargs=-1)
 @click.option("-a", "--all", "ended", is_flag=True, help="Include work that has ended.")
-@click.option("--user", help="Only this user's work.")
+@selection_options
 @click.option("--limit", type=click.IntRange(1), default=1000, show_default=True, help="List only the newest.")
 @with_client
-async def ps(client: Client, ended: bool, user: str | None, limit: int, as_json: bool) -> None:
-    """List jobs, services and reservations."""
-    found = await list_apps(client, user, None, ended=ended, most=limit)
+async def ps(client: Client, ended: bool, limit: int, as_json: bool, **selection: Any) -> None:
+    """List jobs, services and reservations, or those with these IDS."""
+    try:
+        found = await list_apps(client, None, None, ended=ended or bool(selection["ids"]), most=limit, **selection)
+    except ValueError as error:
+        raise in_terms_of_options(str(error)) from None
     print_json(found) if as_json else print_table(APP_HEADINGS, map(app_row, found))
 
 
@@ -85,6 +93,7 @@ async def show(client: Client, app_id: str, task: int | None, as_json: bool) -> 
         "Waiting": shortened(app.waiting_tasks),
         "Cancelled": shortened(app.cancelled_tasks),
         "Reason": app.reason and app.reason.message,
+        **waiting_facts(app),
         "Starts": app.estimate and full_estimate(app.estimate),
         "Command": app.command and shlex.join(app.command),
         "Folder": app.folder,
@@ -114,25 +123,47 @@ async def show(client: Client, app_id: str, task: int | None, as_json: bool) -> 
 
 
 @click.command()
-@click.argument("ids", nargs=-1, required=True)
+@click.argument("ids", nargs=-1)
 @click.option("--task", "tasks", metavar="LIST", callback=index_list, help="Only these tasks. ID.3 names one.")
+@selection_options
+@click.option("-y", "--yes", is_flag=True, help="Don't ask before cancelling by selection.")
 @with_client
-async def cancel(client: Client, ids: tuple[str, ...], tasks: str | None, as_json: bool) -> None:
-    """Cancel jobs or some of their tasks, stop services, or release reservations."""
-    await cancel_each(client, ids, as_json, tasks=tasks)
+async def cancel(
+    client: Client, ids: tuple[str, ...], tasks: str | None, yes: bool, as_json: bool, **selection: Any
+) -> None:
+    """Cancel jobs or some of their tasks, stop services, or release reservations: by id, or all that are selected."""
+    is_selected = any(selection.values())
+    if not (ids or is_selected):
+        raise click.UsageError("Give IDS, or select work with an option such as --name.")
+    if is_selected and (tasks or any("." in each for each in ids)):
+        raise click.UsageError("A selection takes whole jobs, so it can't be used with single tasks.")
+    if is_selected:
+        asks_first = sys.stdin.isatty() and not yes
+        await cancel_selection(Apps(client), selection | {"ids": ids}, asks_first=asks_first, as_json=as_json)
+    else:
+        await cancel_each(client, ids, as_json, tasks=tasks)
 
 
 async def cancel_each(
     client: Client, ids: tuple[str, ...], as_json: bool, only: WorkKind | None = None, tasks: str | None = None
 ) -> None:
+    apps = Apps(client)
+
+    async def cancel_one(app_id: str) -> str:
+        if only and (app := await apps.show(app_id)).kind != only:
+            message = f"{app.id} is a {app.kind}, not a {only}; `rmbus cancel` ends any work"
+            raise RequestFailed(Reply(ok=False, message=message, error="conflict"))
+        return await apps.cancel(app_id, tasks)
+
+    await change_each(cancel_one, ids, as_json)
+
+
+async def change_each(change: Callable[[str], Awaitable[str]], ids: Iterable[str], as_json: bool) -> None:
     """An id that is refused does not spare those after it."""
-    apps, refused = Apps(client), False
+    refused = False
     for app_id in ids:
         try:
-            if only and (app := await apps.show(app_id)).kind != only:
-                message = f"{app.id} is a {app.kind}, not a {only}; `rmbus cancel` ends any work"
-                raise RequestFailed(Reply(ok=False, message=message, error="conflict"))
-            confirm(await apps.cancel(app_id, tasks), as_json)
+            confirm(await change(app_id), as_json)
         except RequestFailed as error:
             refused = True
             if as_json:

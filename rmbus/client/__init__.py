@@ -11,11 +11,13 @@ from rmbus.client.orchestrator import Orchestrator
 from rmbus.client.output.sources import Missing, Output
 from rmbus.client.picture import Picture
 from rmbus.client.sessions.console import Console
+from rmbus.messages.dependencies import After
 from rmbus.messages.masters import Allocated, Completed, NodeUpdate, PreemptionNotice, ResizeError
 from rmbus.messages.reports import WorkReport as Work
 from rmbus.messages.sessions import TerminalSize
 
 __all__ = [
+    "After",
     "Allocated",
     "ApplicationMaster",
     "Apps",

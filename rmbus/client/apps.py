@@ -8,12 +8,10 @@ import socket
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any, get_args
-
-import msgspec
+from typing import Any, Unpack, get_args
 
 from rmbus.client.channel import Channels
-from rmbus.client.client import Client, RequestFailed
+from rmbus.client.client import RequestFailed
 from rmbus.client.inputs import read_script
 from rmbus.client.output.attempts import list_attempts
 from rmbus.client.output.following import Following, OnChange
@@ -21,6 +19,7 @@ from rmbus.client.output.nodes import Reading
 from rmbus.client.output.so_far import read_so_far
 from rmbus.client.output.sources import Missing, Output
 from rmbus.client.output.tail import read_last_lines
+from rmbus.client.queued import QueuedWork, Selection, checked, with_dependencies
 from rmbus.client.sessions.console import Console
 from rmbus.client.sessions.entering import Entrance
 from rmbus.client.sessions.input import Source
@@ -29,7 +28,6 @@ from rmbus.failover import Unavailable
 from rmbus.messages import apps
 from rmbus.messages.apps import AppInfo, Attempt, LimitName, LogsReply, Stream, SubmitReply
 from rmbus.messages.fields import WorkKind, WorkStatus
-from rmbus.messages.replies import Reply
 from rmbus.messages.signals import SignalTarget, parse_signal
 
 _WAIT_SECONDS = 1
@@ -61,11 +59,8 @@ def _script_at(path: Path) -> str:
         return read_script(file)
 
 
-class Apps:
+class Apps(QueuedWork):
     """Jobs, services and reservations. An id may be only its last number."""
-
-    def __init__(self, client: Client) -> None:
-        self._client = client
 
     async def submit(self, command: Sequence[str], *, class_name: str | None = None, **fields: Any) -> SubmitReply:
         """`fields` are those of the `submit` message. The folder and the environment default to this process's.
@@ -78,11 +73,7 @@ class Apps:
             fields = {"environment": callers_environment(), **callers_process(), **fields}
             fields["folder"] = fields.get("folder") or str(Path.cwd())
         document = {"command": list(command), "class": class_name, "host": socket.gethostname(), **fields}
-        try:
-            request = msgspec.convert(document, apps.Submit)
-        except msgspec.ValidationError as error:
-            raise ValueError(str(error)) from None
-        return await self._client.request(request, SubmitReply)
+        return await self._client.request(checked(with_dependencies(document), apps.Submit), SubmitReply)
 
     async def submit_script(self, path: str | Path, arguments: Sequence[str] = (), **fields: Any) -> SubmitReply:
         """Submit a copy of the file. Its #RMBUS lines are flags of the command line, and are not read here."""
@@ -142,16 +133,22 @@ class Apps:
         return (await self._client.request(request, apps.AppReply)).app
 
     async def find(
-        self, *, user: str | None = None, kind: WorkKind | None = None, statuses: Sequence[WorkStatus] = ()
+        self,
+        *,
+        user: str | None = None,
+        kind: WorkKind | None = None,
+        statuses: Sequence[WorkStatus] = (),
+        **selection: Unpack[Selection],
     ) -> AsyncGenerator[AppInfo, None]:
         """Newest first."""
-        after = None
+        request = checked({"user": user, "kind": kind, "statuses": list(statuses), **selection}, apps.QueryApps)
         while True:
-            page = await self._client.request(apps.QueryApps(user, kind, list(statuses), after), apps.AppsReply)
+            page = await self._client.request(request, apps.AppsReply)
             for app in page.apps:
                 yield app
-            if (after := page.next) is None:
+            if page.next is None:
                 return
+            request.after = page.next
 
     async def watch(self, app_id: str, *, tasks: bool = False, pause: float = 0.05) -> AsyncGenerator[AppInfo, None]:
         """The app now and after each change, at most every `pause` seconds, until it has ended. It outlasts outages."""
@@ -257,9 +254,3 @@ class Apps:
         except Unavailable:
             return True
         return any(each.task == task and attempt in (None, each.attempt) and not each.ended for each in app.tasks)
-
-    async def _change(self, request: apps.AppChange) -> str:
-        reply = await self._client.request(request, Reply)
-        if not reply.ok:
-            raise RequestFailed(reply)
-        return reply.message

@@ -5,6 +5,7 @@ from typing import Literal
 from rmbus.cluster.facts import Devices, Stored, WorkSpec
 from rmbus.cluster.masters import MasterFact, MasterRestored
 from rmbus.cluster.resources import Resources
+from rmbus.cluster.wait_facts import OutcomesKept, WaitFact
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import WorkStatus
 from rmbus.messages.orders import CHANNELS, OUTPUT_FILES, SCRIPTS, SESSIONS, SIGNALS
@@ -120,6 +121,10 @@ class Turn(Stored, frozen=True):
     failed_on: tuple[str, ...] = ()
     choosy_until: float = 0
     false_starts: int = 0  # Attempts in a row whose command could not be started.
+
+    @property
+    def restarts(self) -> int:
+        return self.attempt - 1 - self.false_starts
 
     def shuns(self, now: float) -> tuple[str, ...]:
         return self.failed_on if now < self.choosy_until else ()
@@ -341,4 +346,6 @@ AppFact = (
     | NodesAvoided
     | AppDecided
     | AppEnded
+    | WaitFact
+    | OutcomesKept
 )

@@ -1,6 +1,6 @@
 """An app and its tasks. An array is a cursor and its exceptions, so the tasks that have yet to start cost nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, cast
 
@@ -11,6 +11,7 @@ from rmbus.cluster.facts import Granted, Released, WorkKey
 from rmbus.cluster.lives import AppState, TaskState
 from rmbus.cluster.masters import MasterState
 from rmbus.cluster.streaks import Streaks
+from rmbus.cluster.waits import Waits
 from rmbus.messages.apps import APPS_OWNER
 from rmbus.messages.fields import WorkStatus
 from rmbus.messages.indexes import Indexes
@@ -22,6 +23,10 @@ NO_ATTEMPTS, NO_STREAKS = AttemptLog(), Streaks()
 NO_STEPS: dict[int, int] = {}
 
 AppKind = Literal["array", "gang", "service", "reservation", "master"]
+
+
+def id_number(app_id: str) -> int:
+    return int(app_id.rpartition("_")[2])
 
 
 def task_id(app: str, index: int, attempt: int) -> str:
@@ -39,6 +44,10 @@ class Task:
     @property
     def state(self) -> TaskState:
         return "stopping" if self.stopping else "running"
+
+    @property
+    def is_to_be_requeued(self) -> bool:
+        return 0 <= self.row < self.app.attempts_to_requeue
 
 
 @dataclass(slots=True, eq=False)
@@ -76,6 +85,10 @@ class App:
     listed: Indexes | None = None  # Its spec's `indexes`.
     cancelled: dict[int, int] = field(default_factory=dict)  # Single tasks, each with how many attempts it has had.
     can_reopen: bool = False
+    waits: Waits | None = None
+    begin: float | None = None
+    held_by: str | None = None
+    attempts_to_requeue: int = 0
 
     @property
     def kind(self) -> AppKind:
@@ -94,11 +107,25 @@ class App:
             return task.state
         if index in self.cancelled:
             return "dropped"
-        if index in self.turns or index >= self.next_index:
+        if index in self.turns or index >= self.next_index or index in self.blocked:
             return "waiting"
         # An application master launches its containers in any order, so one below the cursor may not have run.
         last = self.attempts.latest(index)
         return "waiting" if last is None else cast(TaskState, last.fate)
+
+    @property
+    def is_held_back(self) -> bool:
+        """Whether it may start no task now."""
+        return bool(self.held_by or self.begin or (self.waits and (self.waits.whole or self.waits.turn == "wanted")))
+
+    @property
+    def waits_by_task(self) -> bool:
+        """Whether only the tasks in `turns` may start, as the others wait for those of another array."""
+        return bool(self.waits and (self.waits.by_task or self.waits.blocked))
+
+    @property
+    def blocked(self) -> Collection[int]:
+        return self.waits.blocked if self.waits else ()
 
     @property
     def keeps_places(self) -> bool:
@@ -120,7 +147,7 @@ class App:
 
     @property
     def number(self) -> int:
-        return int(self.id.rpartition("_")[2])
+        return id_number(self.id)
 
     @property
     def indexes(self) -> Indexes:

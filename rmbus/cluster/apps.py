@@ -1,5 +1,6 @@
 """All submitted work, and how each fact changes it."""
 
+from bisect import bisect_left, insort
 from collections import OrderedDict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -8,17 +9,20 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from rmbus.cluster import app_facts as facts
+from rmbus.cluster import wait_facts
 from rmbus.cluster.app_facts import AppFact, TaskResult
 from rmbus.cluster.app_model import FIRST_TURN, NO_ATTEMPTS, NO_STREAKS, RESULTS_KEPT, App, Task, progress_of, task_id
-from rmbus.cluster.arrays import TaskNumbers, cancel_tasks, rerun_tasks, skip_cancelled
+from rmbus.cluster.arrays import TaskNumbers, cancel_tasks, rerun_tasks, skip_cancelled, sort_tasks
 from rmbus.cluster.attempts import AttemptLog, Row
 from rmbus.cluster.environments import Environments
 from rmbus.cluster.facts import WorkSpec
 from rmbus.cluster.footprints import Footprint, bytes_of, bytes_of_program
 from rmbus.cluster.lives import check_app_move, check_task_move
 from rmbus.cluster.masters import Assigned, MasterRestored, MasterState
+from rmbus.cluster.outcomes import Outcome, Outcomes
 from rmbus.cluster.recent import Recent
 from rmbus.cluster.streaks import Streaks
+from rmbus.cluster.waits import BYTES_OF_DEPENDENCY, Awaited, by_number
 from rmbus.config.rules import parse_rules
 from rmbus.messages.indexes import Indexes
 
@@ -49,9 +53,12 @@ class Apps:
         self.secret = b""
         self.rules = parse_rules("")
         self.all: dict[str, App] = {}  # Oldest first.
+        self.in_order: list[App] = []  # Of their numbers.
         self.live_by_user: dict[str, dict[str, App]] = {}
         self.footprints: dict[str, Footprint] = {}  # Of those users, and any whose ended jobs keep an environment.
         self.numbers = TaskNumbers()
+        self.awaited = Awaited()
+        self.outcomes = Outcomes()
         self.reopenable: OrderedDict[App, None] = OrderedDict()  # In the order that they ended.
         self.with_masters: dict[App, None] = {}  # The live ones.
         self.avoiding: dict[App, None] = {}  # Those that stay off some node.
@@ -134,6 +141,12 @@ class Apps:
                 self.rules = parse_rules(fact.text)
             case facts.SecretChosen():
                 self.secret = fact.secret
+            case wait_facts.OutcomesKept():
+                self.outcomes = Outcomes(fact)
+            case wait_facts.TasksSorted():
+                sort_tasks(self.all[fact.id], fact)
+            case _ if isinstance(fact, wait_facts.WaitFact):
+                self.awaited.apply(self.all[fact.id], fact)
             case MasterRestored():
                 app = self.all[fact.app]
                 app.master = fact.state.copy()
@@ -151,6 +164,7 @@ class Apps:
             yield self.last_id
         yield facts.SecretChosen(self.secret)
         yield facts.RulesLoaded(self.rules.text)
+        yield self.outcomes.packed()
         for user, footprint in sorted(self.footprints.items()):
             for number, variables in footprint.environments.shared.items():
                 yield facts.EnvironmentShared(user, number, variables)
@@ -171,10 +185,12 @@ class Apps:
         footprint.add(fact.spec)
         if fact.id in self.all:
             footprint.remove(self.all[fact.id].spec)
+            self.awaited.leave_namesakes(self.all[fact.id])
         else:
             self._add(App(fact.id, fact.spec, listed=Indexes.parse(fact.spec.indexes) if fact.spec.indexes else None))
         app = self.all[fact.id]
         app.spec = replace(fact.spec, work=_one_copy_of(fact.spec.work))
+        self.awaited.join_namesakes(app)
         if app.spec.master and app.master is None:
             app.master = MasterState(app.spec.master.keep_allocations)
             self.with_masters[app] = None
@@ -186,6 +202,7 @@ class Apps:
 
     def _add(self, app: App) -> None:
         self.all[app.id] = app
+        insort(self.in_order, app, key=by_number)
         self.numbers.add(app)
 
     def _reopen(self, app: App) -> None:
@@ -195,11 +212,14 @@ class Apps:
         footprint = self.footprints.setdefault(app.spec.work.user, Footprint())
         footprint.add(app.spec)
         footprint.environments.release(app.spec.program)  # It had gone on using this one.
+        self.awaited.note_reopening(app)
         self._describe(facts.AppDescribed(app.id, app.spec))
 
     def _forget(self, app: App) -> None:
         del self.all[app.id]
+        del self.in_order[bisect_left(self.in_order, app.number, key=by_number)]
         self.numbers.remove(app)
+        self.awaited.unlist(app)
         self._seal(app)
 
     def _seal(self, app: App) -> None:
@@ -294,6 +314,8 @@ class Apps:
         app = self.all[fact.id]
         app.ended, app.can_reopen, app.streaks = fact.time, fact.can_reopen, Streaks()
         app.signals = ()
+        self.awaited.note_end(app)
+        self.outcomes.note(app.number, Outcome(app.started is not None, app.status == "succeeded"))
         self._avoid(app, {})
         if app.master:
             del self.with_masters[app]
@@ -319,8 +341,9 @@ class Apps:
 
 
 def _sizes_when_ended(app: App) -> tuple[int, int, int]:
-    tasks = len(app.results) + len(app.failures) + len(app.turns) + len(app.cancelled)
-    return 1, tasks, bytes_of(app.spec) + app.attempts.size + 300 * len(app.shares)
+    tasks = len(app.results) + len(app.failures) + len(app.turns) + len(app.cancelled) + len(app.blocked)
+    awaited = BYTES_OF_DEPENDENCY * app.waits.given if app.waits else 0
+    return 1, tasks, bytes_of(app.spec) + app.attempts.size + 300 * len(app.shares) + awaited
 
 
 @lru_cache(maxsize=64)

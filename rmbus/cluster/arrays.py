@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right, insort
 
 from rmbus.cluster.app_facts import TaskResult, TasksCancelled, TasksRerun
 from rmbus.cluster.app_model import App
+from rmbus.cluster.wait_facts import TasksSorted
 
 
 def cancel_tasks(app: App, fact: TasksCancelled) -> None:
@@ -12,6 +13,17 @@ def cancel_tasks(app: App, fact: TasksCancelled) -> None:
             app.cancelled[index] = task.start.turn.attempt
         else:
             app.cancelled[index] = app.turns.pop(index, app.first_turn).attempt - 1
+    if app.waits:
+        app.waits.blocked.difference_update(fact.tasks)
+    skip_cancelled(app)
+
+
+def sort_tasks(app: App, fact: TasksSorted) -> None:
+    assert app.waits
+    app.next_index = fact.next_index
+    app.turns.update(dict.fromkeys(fact.ready, app.first_turn))
+    app.waits.blocked.difference_update(fact.ready)
+    app.waits.blocked.update(fact.blocked)
     skip_cancelled(app)
 
 
@@ -28,7 +40,9 @@ def rerun_tasks(app: App, fact: TasksRerun) -> None:
         app.attempts.replace(number, row._replace(fate="requeued"))
     for index, turn in fact.turns.items():
         app.cancelled.pop(index, None)
-        if index < app.next_index:
+        if index < app.next_index and turn.attempt == 1 and app.waits and app.waits.by_task:
+            app.waits.blocked.add(index)
+        elif index < app.next_index:
             app.turns[index] = turn
     kept = [each for each in app.failures if each.index not in fact.turns]
     app.failures = kept or (_first_failure(app) or app.failures[:1] if app.failed else [])

@@ -15,6 +15,7 @@ from rmbus.cluster import app_facts, facts
 from rmbus.cluster.app_model import App, Task, progress_of
 from rmbus.cluster.masters import MasterRestored
 from rmbus.cluster.model import Allocation, Node, Work
+from rmbus.cluster.waits import wait_facts_of
 
 if TYPE_CHECKING:
     from rmbus.cluster.cluster import Cluster, Fact
@@ -118,6 +119,7 @@ def _app_spec(app: App) -> Iterator["Fact"]:
 def _app_history(app: App) -> Iterator["Fact"]:
     yield progress_of(app)
     yield from app.signals
+    yield from wait_facts_of(app)
     if app.shares:
         yield app_facts.RanksPlaced(app.id, list(app.shares), app.main_port)
     for index, count in app.steps.items():

@@ -13,6 +13,7 @@ from rmbus.cluster.cluster import REMEMBER_SECONDS, Cluster, Fact
 from rmbus.cluster.facts import WorkKey
 from rmbus.cluster.model import Node, Work
 from rmbus.cluster.resources import Resources
+from rmbus.manager.apps.wait_reasons import reason_to_wait
 from rmbus.manager.readings import Readings
 from rmbus.manager.window_views import WindowViews
 from rmbus.messages.events import Ending, Eviction, Grant, NodeEntry, OrchestratorEntry, Reason, State, WorkEntry
@@ -232,6 +233,8 @@ def _live_entry(
     entry = _entry(work.key, spec.user, spec.class_name, (app if app and app.key == work.key else work).status, news)
     entry.wanted, entry.held = spec.ask.processes, work.held
     entry.reason = spec.refusal or (reasons.get(work) if entry.held < entry.wanted else None)
+    if app and app.key == work.key:
+        entry.reason = reason_to_wait(cluster.apps, app) or entry.reason
     entry.estimate = outlook.estimate(work.key, entry.reason) if entry.reason else None
     return entry
 

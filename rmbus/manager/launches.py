@@ -51,6 +51,7 @@ class Launches:
             "RMBUS_TASK": str(index),
             "RMBUS_TASKS": str(app.size),
             "RMBUS_ATTEMPT": str(attempt),
+            "RMBUS_RESTARTS": str(start.turn.restarts),
             "RMBUS_NODE": start.node,
         }
         variables |= variables_of_room(self._recorder.cluster, task)

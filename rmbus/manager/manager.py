@@ -80,7 +80,7 @@ class Manager:
 
     def is_due(self, now: float) -> bool:
         """Whether `plan` has something to do."""
-        return bool(self.recorder.touched_apps) or self.scheduler.is_due(now)
+        return bool(self.recorder.touched_apps) or self._lifecycle.gates.is_due or self.scheduler.is_due(now)
 
     def restart_scheduler(self) -> None:
         """The scheduler's books are derived from the cluster, so they can be thrown away at any time."""

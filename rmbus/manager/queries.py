@@ -8,6 +8,7 @@ from rmbus.cluster.model import Allocation, Node, Work
 from rmbus.config.errors import suggestion
 from rmbus.manager.apps import later
 from rmbus.manager.apps.lookup import full_id
+from rmbus.manager.apps.wait_reasons import reason_to_wait
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.vary import node_names
 from rmbus.manager.work_specs import SpecReader, WorkRefused, refused_spec
@@ -66,7 +67,8 @@ def explanation(
         if (app := cluster.app_of(work)) and app.spec.reservation:
             raise Refused("conflict", f"{app.id} runs inside {app.spec.reservation}; ask about that instead")
         reply, steps = scheduler.explain(work, now)
-        reply.reason = (later.reason_to_wait(cluster, app) if app else None) or reply.reason
+        if app:
+            reply.reason = later.reason_to_wait(cluster, app) or reason_to_wait(cluster.apps, app) or reply.reason
         return reply, steps
     try:
         spec = SpecReader(cluster.config).read(request.work, None)

@@ -14,6 +14,8 @@ from rmbus.cluster.ledger import HistoryBegun
 from rmbus.cluster.model import Allocation, Work
 from rmbus.cluster.records import Ending
 from rmbus.cluster.snapshot import Snapshot
+from rmbus.cluster.wait_facts import WaitFact
+from rmbus.manager.due import Due
 from rmbus.manager.feed import Feed
 from rmbus.manager.readings import Readings
 from rmbus.messages.events import Reason
@@ -51,6 +53,7 @@ class Recorder:
         self.notices: list[Notice] = []
         self.orders: list[LogOrder] = []
         self.touched_apps: OrderedDict[App, None] = OrderedDict()  # Those that may have a next step to take.
+        self.due = Due(cluster.apps)
         self.touched_nodes: dict[str, None] = {}  # Those that are due a new order.
         self.evictions_to_obey: dict[App, dict[str, None]] = {}
         self.errors: list[tuple[str, Exception]] = []  # Each with its app's id, until the head has logged it.
@@ -69,6 +72,7 @@ class Recorder:
                 + (self.cluster.config.masters.preemption_notice if is_container else app.spec.grace),
             )
         self.feed.note(fact)
+        self.due.note(fact)
         if self.snapshot:
             self.snapshot.preserve(fact)
         self.cluster.apply(fact)
@@ -165,6 +169,8 @@ class Recorder:
             case app_facts.AppDecided() | app_facts.GangRequeued() | app_facts.NodesAvoided():
                 return cluster.apps.all[fact.id]
             case app_facts.TasksCancelled() | app_facts.TasksRerun():
+                return cluster.apps.all[fact.id]
+            case _ if isinstance(fact, WaitFact) and cluster.apps.all[fact.id].ended is None:
                 return cluster.apps.all[fact.id]
             case facts.NodeDescribed() if fact.node not in cluster.nodes:
                 for each in cluster.apps.with_masters:  # It may be a host that one wants, or in a rack that one names.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rmbus.cluster.cluster import Cluster
 from rmbus.manager.apps.lookup import find_task, full_id, is_remembered, not_yours
 from rmbus.manager.roles import Roles
-from rmbus.messages import apps, history, requests
+from rmbus.messages import apps, history, queued, requests
 from rmbus.messages.codec import Decoded, type_name
 from rmbus.messages.fields import Message
 from rmbus.messages.replies import Refused
@@ -20,6 +20,7 @@ _OPEN = (
     apps.QueryRules,
     apps.NewApp,
     apps.Submit,
+    queued.CancelSelected,  # It passes over all work but the task's own.
 )
 # The `id` of each must be the task's own job, or work that this job submitted.
 _FOR_OWN_WORK = (
@@ -31,6 +32,9 @@ _FOR_OWN_WORK = (
     apps.Rerun,
     apps.Scale,
     apps.Signal,
+    queued.Hold,
+    queued.Release,
+    queued.Requeue,
 )
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from rmbus.messages.channels import Stream as Stream
+from rmbus.messages.dependencies import Dependencies
 from rmbus.messages.events import Estimate, Reason
 from rmbus.messages.fields import (
     Amounts,
@@ -42,6 +43,7 @@ from rmbus.messages.signals import SignalName, SignalTarget, WarningSignal
 APPS_OWNER = "rmbus"  # The `owner` of submitted work in the state stream.
 MAX_LAUNCH_BYTES = 256 * 1024
 MAX_LIFETIME = 1e9
+MAX_SELECTED = 1000
 
 AppId = Annotated[Name, Meta(description="An application's id, or only its last number.")]
 TaskId = Annotated[Name, Meta(description="An application's id. ID.3, or a task's own number, names one task.")]
@@ -50,6 +52,7 @@ Item = Annotated[str, Meta(pattern=r"^[^\x00]*$", max_length=MAX_ITEM_LENGTH)]
 Notes = Annotated[dict[Name, Text], Meta(max_length=16, description="Only recorded, such as an account. Public.")]
 OutputMode = Literal["append", "truncate"]
 Environment = dict[Annotated[str, Meta(pattern=r"^[^\x00=]+$")], Argument]
+Names = Annotated[list[Name], Meta(max_length=MAX_SELECTED)]
 Wait = Annotated[float, Meta(ge=0, le=60)]
 Lifetime = Annotated[float, Meta(gt=0, le=MAX_LIFETIME)]
 Priority = Annotated[
@@ -152,6 +155,9 @@ class Submit(AppChange, tag="submit"):
     numbered: Annotated[bool, Meta(description="Give each task a number of its own, from the cluster's ids.")] = False
     output_mode: Annotated[OutputMode | None, Meta(description="What each attempt does to a file that exists.")] = None
     notes: Notes = {}
+    dependencies: Dependencies | None = None
+    begin: Annotated[datetime, Meta(tz=True, description="It starts no sooner.")] | None = None
+    hold: Annotated[bool, Meta(description="It starts only once it is released.")] = False
 
     def __post_init__(self) -> None:
         self._count_tasks()
@@ -174,6 +180,8 @@ class Submit(AppChange, tag="submit"):
         self._refuse_idle_fields("whole nodes", ("preemptable",) if self.whole_nodes else ())
         self._refuse_idle_fields("a reservation for later", ("lifetime",) if self.start else ())
         self._refuse_idle_fields("a gang", ("parallel",) if self.gang else ())
+        if self.kind == "reservation" or self.step or (self.master and self.master.unmanaged):
+            self._refuse_idle_fields("a reservation, a step or an unmanaged master", ("dependencies", "begin", "hold"))
         self._check_input()
         self._check_ranks()
         self._refuse_idle_fields("work inside a reservation", _NOT_IN_RESERVATION if self.reservation else ())
@@ -296,11 +304,21 @@ class NewApp(AppChange, tag="new_app"):
 
 
 class Amend(AppChange, tag="amend"):
-    """Change work's priority, or the time at which it is cancelled."""
+    """Change what is given. While work runs, only an admin may lengthen its time limit."""
 
     id: AppId
     priority: Priority | None = None
-    expires: Annotated[datetime, Meta(tz=True)] | None = None
+    expires: Annotated[datetime, Meta(tz=True, description="When it is cancelled.")] | None = None
+    name: Name | None = None
+    resources: Annotated[Amounts | None, Meta(description="For tasks yet to start. Other amounts are kept.")] = None
+    time_limit: Lifetime | None = None
+    parallel: Annotated[int, Meta(ge=0, le=MAX_PROCESSES, description="0 means any number.")] | None = None
+    blacklist: NodeRanges | None = None
+    dependencies: Annotated[Dependencies | None, Meta(description="These replace all that it has.")] = None
+    begin: Annotated[datetime, Meta(tz=True)] | None = None
+
+    def __post_init__(self) -> None:
+        check_amounts(self.resources or {}, "resources")
 
 
 class QueryApp(AppRequest, tag="query_app"):
@@ -313,7 +331,7 @@ class QueryApp(AppRequest, tag="query_app"):
 
 
 class QueryApps(AppRequest, tag="query_apps"):
-    """Submitted work, newest first. Pass a reply's `next` as `after` for the next page."""
+    """Submitted work, newest first. Pass a reply's `next` as `after` for the next page, even if this one is empty."""
 
     user: Name | None = None
     kind: WorkKind | None = None
@@ -321,6 +339,11 @@ class QueryApps(AppRequest, tag="query_apps"):
     after: AppId | None = None
     limit: Annotated[int, Meta(ge=1, le=MAX_PAGE)] = MAX_PAGE
     steps_of: Annotated[AppId | None, Meta(description="List this job's steps. Otherwise no step is listed.")] = None
+    ids: Annotated[Names, Meta(description="Those that are not known are left out.")] = []
+    users: Names = []
+    names: Names = []
+    classes: Names = []
+    nodes: Annotated[NodeRanges, Meta(description="Work that runs on any of these, or ran there if it has ended.")] = []
 
 
 class QueryAttempts(AppRequest, tag="query_attempts"):
@@ -445,6 +468,12 @@ class AppInfo(Body):
     task_number: int | None = None
     item: Annotated[str | None, Meta(description="That task's item. It is as private as the command.")] = None
     parent: Annotated[str | None, Meta(description="The job from inside which it was submitted.")] = None
+    dependencies: Annotated[Dependencies | None, Meta(description="The first 100 unmet ones; 3 if brief.")] = None
+    begin: datetime | None = None
+    held_by: str | None = None
+    restarts: Annotated[int, Meta(description="How often a job of one task, or a gang, was queued again.")] = 0
+    priority: int = 0
+    parallel: int | None = None
 
 
 class SubmitReply(Reply, tag="submit_reply"):

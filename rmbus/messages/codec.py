@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from rmbus.messages import apps, history, masters, names, replies, requests, yarn
+from rmbus.messages import apps, history, masters, names, queued, replies, requests, yarn
 from rmbus.messages.fields import Message, Name
 from rmbus.messages.orders import LogChunk
 from rmbus.messages.replies import Refused, RefusedEntry
@@ -61,6 +61,7 @@ AnyReply = (
     | apps.ChannelReply
     | apps.RulesReply
     | apps.NewAppReply
+    | queued.SelectedReply
     | apps.RerunReply
     | history.HistoryReply
     | history.UsageReply

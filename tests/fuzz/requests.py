@@ -152,6 +152,7 @@ class Requests:
             {"command": ["true"], "master": self._some(options, 2)},
             {"master": {"unmanaged": True, **self._some(options, 2)}},
         ]
+        shapes.append({"command": ["true"], "tasks": 2, **self._waits(), **self._some({"hold": True})})
         more = self._some(_SUBMIT_OPTIONS | {"class": self._class(), "id": self._id})
         return {"resources": self._size(), **self._any(shapes), **more}
 
@@ -183,13 +184,37 @@ class Requests:
 
     def amend(self):
         expires = self._any(["2030-01-01T00:00:00Z", "9999-12-31T23:59:59-01:00"])
-        return {"id": self._id, **self._some({"priority": 2, "expires": expires})}
+        options = {"priority": 2, "expires": expires, "name": "y", "resources": self._size(), "time_limit": 9}
+        return {"id": self._id, **self._some(options | {"parallel": 1, "blacklist": ["n1"]} | self._waits())}
+
+    def _waits(self):
+        conditions = ["success", "end", "failure", "start", "same_task"]
+        targets = [self._any(self._cluster.apps.all, "1") + self._any(["", "", ".0"]) for _ in range(2)]
+        after = [{"id": each, "until": self._any(conditions)} for each in targets[: self._rng.randint(1, 2)]]
+        switches = self._some({"any_one": True, "one_at_a_time": True, "keep_waiting": True})
+        return {"dependencies": {"after": after, **switches}, **self._some({"begin": self._soon()})}
+
+    def hold(self):
+        return {"id": self._id}
+
+    def release(self):
+        return {"id": self._id}
+
+    def requeue(self):
+        return {"id": self._id + self._any(["", ".0"]), **self._some({"hold": True})}
+
+    def _selection(self):
+        options = {"ids": [self._id], "users": ["bob"], "names": ["x"], "classes": [self._class()], "kind": "job"}
+        return options | {"nodes": ["n[1-2]"], "statuses": ["running"], "after": self._id}
+
+    def cancel_selected(self):
+        return {"names": ["true"], **self._some(self._selection() | {"dry_run": True})}
 
     def query_app(self):
         return {"id": self._id, "tasks": True, "wait": 1, "version": ""}
 
     def query_apps(self):
-        return self._some({"user": "bob", "kind": "job", "statuses": ["running"], "after": self._id, "limit": 1})
+        return self._some(self._selection() | {"user": "bob", "limit": 1})
 
     def read_logs(self):
         return {"id": self._id, "task": 0, **self._some({"attempt": 1, "stream": "stderr", "offset": 1, "wait": 1})}

@@ -4,6 +4,7 @@ from rmbus.cluster.app_facts import AppSealed, RulesLoaded
 from rmbus.cluster.facts import AnswersExpired, Booked, PlanFirmed, Unbooked
 from rmbus.cluster.ledger import HistorySent
 from rmbus.cluster.resources import Resources
+from rmbus.messages.fields import moment
 from rmbus.messages.orders import FEATURES
 from rmbus.messages.reports import AgentIdentity
 from tests.support.farm import Farm
@@ -26,6 +27,7 @@ def busy_day():
     _sweep(farm)
     _submit(farm)
     farm.manager.recorder.record(HistorySent(farm.term, 2))
+    _wait(farm)
     _negotiate(farm)
     farm.nodes["n4"].silent = True
     farm.live_through(10)
@@ -96,6 +98,16 @@ def _submit(farm):
     farm.reserve(resources=SMALL)
     script = farm.submit(node_count=2, ranks=3, ports=1, resources=SMALL)
     farm.submit(step={"job": script, "keep_going": True})
+
+
+def _wait(farm):
+    first = farm.submit(tasks=2, resources=SMALL)
+    farm.submit(tasks=2, hold=True, dependencies={"after": [{"id": first, "until": "same_task"}]})
+    lost = {"after": [{"id": f"{first}.0", "until": "failure"}], "keep_waiting": True, "one_at_a_time": True}
+    farm.submit(name="turns", begin=moment(farm.now + 3600).isoformat(), dependencies=lost)
+    farm.end(first, "0.1")
+    farm.change("requeue", id=first, hold=True)
+    farm.finish_stopping()
 
 
 def _negotiate(farm):

@@ -18,7 +18,12 @@ def check_app(cluster: Cluster, spec: AppSpec) -> None:
     if len(cluster.apps.live_by_user.get(user, ())) >= MAX_LIVE_APPS_OF_USER:
         raise Refused("too_large", f"{user} has {MAX_LIVE_APPS_OF_USER} live apps, which is the most; use an array")
     check_work(cluster, 1)
-    check_bytes(cluster, user, bytes_of(spec))
+    check_size(cluster, spec, bytes_of(spec))
+
+
+def check_size(cluster: Cluster, spec: AppSpec, more_bytes: int) -> None:
+    user = spec.work.user
+    check_bytes(cluster, user, more_bytes)
     footprint = cluster.apps.footprints.get(user) or Footprint()
     if footprint.names + footprint.new_names(spec) > MAX_NAMES_OF_USER:
         cause = f"the node lists of {user}'s live work would have more than {MAX_NAMES_OF_USER} names"

@@ -4,11 +4,12 @@ from msgspec.structs import replace
 
 from rmbus.cluster.app_facts import AppDescribed, TasksCancelled
 from rmbus.cluster.apps import App
+from rmbus.cluster.wait_facts import WaitsSet
+from rmbus.cluster.waits import has_failed_dependency
 from rmbus.manager.apps.endings import decide, stop_tasks
 from rmbus.manager.apps.lookup import require_live, require_task
 from rmbus.manager.apps.submission import permitted_class, refuse_impossible, time_limit_in
 from rmbus.manager.recorder import Recorder
-from rmbus.messages.apps import MAX_LIFETIME, Amend
 from rmbus.messages.events import Reason
 from rmbus.messages.indexes import MAX_CHOSEN, Indexes
 from rmbus.messages.replies import Refused
@@ -16,6 +17,9 @@ from rmbus.scheduler import Scheduler
 
 
 def cancel(recorder: Recorder, app: App, sender: str, now: float) -> str:
+    if app.can_reopen and has_failed_dependency(app) and app.waits:
+        recorder.record(WaitsSet(app.id, [], app.waits.given, blocked=sorted(app.blocked)))
+        return f"{app.id} had already been cancelled, and now no rerun will revive it"
     if app.ended is not None:
         return f"{app.id} had already ended ({app.status})"
     verb = "released" if app.spec.work.kind == "reservation" else "cancelled"
@@ -32,7 +36,10 @@ def cancel_tasks(recorder: Recorder, app: App, chosen: Indexes, now: float) -> s
     unfinished = [
         index
         for index in (chosen if app.state == "active" else ())
-        if index in app.running or index in app.turns or (index >= app.next_index and index in indexes)
+        if index in app.running
+        or index in app.turns
+        or index in app.blocked
+        or (index >= app.next_index and index in indexes)
     ]
     tasks = [index for index in unfinished if index not in app.cancelled]
     if len(app.cancelled) + len(tasks) > MAX_CHOSEN:
@@ -73,15 +80,3 @@ def scale(recorder: Recorder, app: App, instances: int, now: float) -> str:
     )
     stop_tasks(recorder, (task for index, task in app.running.items() if index >= instances), "scaled_down", now)
     return f"scaled {app.id} to {instances}"
-
-
-def amend(recorder: Recorder, app: App, request: Amend, now: float) -> str:
-    spec = require_live(app).spec
-    if request.expires and request.expires.timestamp() <= now:
-        raise Refused("invalid", "`expires` is in the past")
-    if request.expires and request.expires.timestamp() > now + MAX_LIFETIME:
-        raise Refused("invalid", f"`expires` is more than {MAX_LIFETIME:.0f} seconds away")
-    work = spec.work if request.priority is None else replace(spec.work, priority=request.priority)
-    expires = request.expires.timestamp() if request.expires else spec.expires
-    recorder.record(AppDescribed(app.id, replace(spec, work=work, expires=expires)))
-    return f"amended {app.id}"

@@ -1,22 +1,23 @@
 """Takes the requests of `rmbus.apps`."""
 
 from collections.abc import Callable
-from itertools import dropwhile, islice
+from functools import partial
 
 from rmbus.cluster.apps import App
-from rmbus.manager.apps import changes
+from rmbus.manager.apps import changes, holds, selection
 from rmbus.manager.apps.logs import LogRelay
-from rmbus.manager.apps.lookup import chosen_tasks, find_app, find_task, full_id, not_yours
+from rmbus.manager.apps.lookup import chosen_tasks, find_app, find_task, not_yours
 from rmbus.manager.apps.permits import permit_reply
 from rmbus.manager.apps.reruns import rerun
 from rmbus.manager.apps.signals import send_signal
 from rmbus.manager.apps.submission import issue_id, largest_offer, submit
+from rmbus.manager.apps.updates import amend
 from rmbus.manager.apps.views import app_info, attempts_page
 from rmbus.manager.estimates import Estimates
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.roles import Roles
 from rmbus.manager.waiting import Ticket, Waiting
-from rmbus.messages import apps
+from rmbus.messages import apps, queued
 from rmbus.messages.indexes import Indexes
 from rmbus.messages.replies import Refused, Reply
 from rmbus.scheduler import Scheduler
@@ -49,7 +50,19 @@ class Counter:
                 app_id = issue_id(recorder, now)
                 return apps.NewAppReply(ok=True, message=app_id, id=app_id, maximum=largest_offer(self._cluster))
             case apps.Amend():
-                message = changes.amend(recorder, self.own_app(request.id, sender), request, now)
+                app = self.own_app(request.id, sender)
+                message = amend(recorder, self._scheduler(), app, request, now, is_admin=self._roles.is_admin(sender))
+            case queued.Hold():
+                message = holds.hold(recorder, self.own_app(request.id, sender), sender)
+            case queued.Release():
+                app = self.own_app(request.id, sender)
+                message = holds.release(recorder, app, is_admin=self._roles.is_admin(sender))
+            case queued.Requeue():
+                app, task = find_task(self._cluster, request.id)
+                holder = sender if request.hold else None
+                message = holds.requeue(recorder, self.own_app(app.id, sender), task, holder, now)
+            case queued.CancelSelected():
+                return self._cancel_selected(request, sender, now)
             case apps.Cancel():
                 app, chosen = self._own_tasks(request, sender)
                 if chosen is None:
@@ -98,6 +111,12 @@ class Counter:
             raise not_yours(app.id, app.spec.work.user, sender)
         return app
 
+    def _cancel_selected(self, request: queued.CancelSelected, sender: str, now: float) -> Reply:
+        if (others := set(request.users) - {sender}) and not self._roles.is_admin(sender):
+            raise Refused("not_authorized", f"{sender} is not an admin, and may not cancel {min(others)}'s work")
+        is_own = partial(self._roles.is_insider_of, sender)
+        return selection.cancel_selected(self._recorder, request, sender, is_own, now)
+
     def _own_tasks(self, request: apps.Cancel | apps.Rerun, sender: str) -> tuple[App, Indexes | None]:
         app, task = find_task(self._cluster, request.id)
         return self.own_app(app.id, sender), chosen_tasks(task, request.tasks)
@@ -137,20 +156,7 @@ class Counter:
         return None
 
     def _query_apps(self, request: apps.QueryApps, sender: str | None, ticket: Ticket, now: float) -> Reply | None:
-        newest_first = reversed(self._cluster.apps.all.values())
-        after = full_id(self._cluster.apps, request.after) if request.after else None
-        later = islice(dropwhile(lambda app: app.id != after, newest_first), 1, None) if after else newest_first
-        job = full_id(self._cluster.apps, request.steps_of) if request.steps_of else None
-        matching = (
-            app
-            for app in later
-            if request.user in (None, app.spec.work.user)
-            and (app.spec.reservation if app.spec.step else None) == job
-            and request.kind in (None, app.spec.work.kind)
-            and (not request.statuses or app.status in request.statuses)
-        )
-        listed = list(islice(matching, request.limit))
-        more = listed[-1].id if next(matching, None) else None
+        listed, more = selection.listed_page(self._cluster, request)
         for app in listed:
             self._estimates.refresh(self._cluster.work.get(app.key), now)
         return self._estimates.when_known(lambda: self._page(listed, more, sender), sender, ticket, now)

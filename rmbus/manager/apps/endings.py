@@ -16,6 +16,8 @@ from rmbus.messages.events import Reason
 from rmbus.messages.fields import WorkStatus
 from rmbus.messages.orders import TaskReport
 
+REQUEUED = "requeued"
+
 _WORDS = {
     "node_lost": "its node was lost",
     "node_restarted": "its node's supervisor restarted",
@@ -68,8 +70,11 @@ def _cause_of(recorder: Recorder, task: Task, report: TaskReport) -> str:
     """Why the task ended, which is decided here alone.
 
     Once rmbus has set out to stop a task, that is the cause, even if the task died before its node heard of it: a rank
-    of a gang often exits with an error as soon as a peer has gone. Only a task that finished its work is excepted.
+    of a gang often exits with an error as soon as a peer has gone. Only a task that finished its work is excepted,
+    unless it was asked to run again: a task that requeues itself often exits with 0.
     """
+    if task.stopping == REQUEUED or (task.is_to_be_requeued and not task.stopping):
+        return REQUEUED
     if (report.cause, report.exit_code) == ("exited", 0):
         return "exited"
     if task.stopping:

@@ -19,6 +19,8 @@ from rmbus.manager.apps import later
 from rmbus.manager.apps.avoidance import Avoidance, barred_from
 from rmbus.manager.apps.bounds import RERUN_SECONDS, is_kept_for_rerun
 from rmbus.manager.apps.endings import decide, stop_tasks
+from rmbus.manager.apps.gates import Gates, held_back
+from rmbus.manager.apps.holds import obey_requeue
 from rmbus.manager.apps.needs import NO_NEED, SLICE, Need, Step
 from rmbus.manager.apps.reconcilers import RECONCILERS
 from rmbus.manager.apps.shapes import for_scheduler
@@ -47,6 +49,7 @@ class Lifecycle:
     def __init__(self, recorder: Recorder, scheduler: Callable[[], Scheduler]) -> None:
         self.attempts = Attempts(recorder)
         self.avoidance = Avoidance(recorder, scheduler)
+        self.gates = Gates(recorder)
         self._recorder, self._scheduler = recorder, scheduler
         self._cluster = recorder.cluster
         self._alarms: list[tuple[float, str]] = []
@@ -70,25 +73,30 @@ class Lifecycle:
     def advance(self, now: float) -> None:
         recorder, touched = self._recorder, self._recorder.touched_apps
         effort_left = _EFFORT_IN_A_CALL + len(recorder.facts)
-        while touched and effort_left > len(recorder.facts):
-            app, _ = touched.popitem(last=False)
+        while (touched or self.gates.is_due) and effort_left > len(recorder.facts):
             effort_left -= 1
-            if app.state != "ended":
+            if self.gates.is_due:
+                self.gates.judge_next()
+            if touched and (app := touched.popitem(last=False)[0]).state != "ended":
                 with recorder.containing_errors(app):
                     self._step(app, now)
         # These go on in the next call, as their effort doesn't show in facts.
         touched.update(self.attempts.demands.unfinished)
         self.attempts.demands.unfinished.clear()
+        self.gates.same_task.end_call()
 
     def _step(self, app: App, now: float) -> None:
         self._obey_evictions(app, now)
         need = NO_NEED
         if app.state == "active":
             self._watch_lifetime(app, now)
+        if app.state == "active":
+            self._set_alarm(self.gates.review(app, now), app)
+            obey_requeue(self._recorder, app, now)
         if app.master:
             self.attempts.open_next(app, app.master, now)
         if app.state == "active":
-            need = RECONCILERS[app.kind](Step(self._recorder, self.avoidance, now), app)
+            need = held_back(app, RECONCILERS[app.kind](Step(self._recorder, self.avoidance, now), app))
         if app.id in self._cluster.bookings:
             need = later.review(self._recorder, self._scheduler(), app, need, now)
         if app.state == "stopping":
@@ -172,6 +180,7 @@ class Lifecycle:
         if app.spec.reservation:
             recorder.touch_app(self._cluster.apps.all[app.spec.reservation])
         self.attempts.forget(app)
+        self.gates.same_task.forget(app)
         recorder.readings.nodes_told.pop(app.id, None)
         recorder.evictions_to_obey.pop(app, None)
         recorder.record(AppEnded(app.id, now, is_kept_for_rerun(self._cluster, app)))

@@ -87,3 +87,9 @@ def require_live(app: App) -> App:
     if app.ended is not None:
         raise Refused("conflict", f"{app.id} has already ended ({app.status})")
     return app
+
+
+def require_active(app: App) -> App:
+    if require_live(app).verdict:
+        raise Refused("conflict", f"{app.id} is already ending")
+    return app

@@ -20,6 +20,8 @@ class Place(NamedTuple):
 
 
 def places_for(cluster: Cluster, app: App) -> Iterator[Place]:
+    if app.is_held_back:
+        return
     holder = cluster.apps.all[app.spec.reservation] if app.spec.reservation else app
     features = set(app.spec.program.features)
     for allocation in [cluster.allocations[each] for each in holder.idle]:

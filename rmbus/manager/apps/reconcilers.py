@@ -89,7 +89,7 @@ def _ready(app: App, now: float) -> Iterator[tuple[int, Turn]]:
     for index, turn in app.turns.items():
         if (app.listed or index < app.size) and turn.not_before <= now:  # A service may have been scaled down.
             yield index, turn
-    if (first := app.next_task) is not None:
+    if (first := app.next_task) is not None and not (app.waits and app.waits.by_task):
         yield first, app.first_turn
 
 

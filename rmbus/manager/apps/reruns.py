@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from rmbus.cluster.app_facts import AppDescribed, AppReopened, AppSpec, GangRequeued, TasksRerun, Turn
 from rmbus.cluster.apps import App
+from rmbus.cluster.waits import has_failed_dependency
 from rmbus.manager.apps.bounds import check_app
 from rmbus.manager.apps.submission import permitted_class, refuse_impossible, size_with_defaults, time_limit_in
 from rmbus.manager.recorder import Recorder
@@ -53,6 +54,8 @@ def _check(app: App, chosen: Indexes | None) -> None:
         raise Refused("conflict", f"{app.id} has succeeded, so there is nothing to rerun")
     if app.state == "stopping" or (app.kind == "gang" and app.state == "active"):
         raise Refused("conflict", f"{app.id} has yet to end; wait for it first")
+    if has_failed_dependency(app) and not (app.failed and app.waits and app.waits.count):
+        raise Refused("conflict", f"{app.id} was cancelled for a dependency; rerun the job that it waited for")
     if app.spec.step:
         raise Refused("conflict", f"{app.id} is a step; rerun its job, {app.spec.reservation}")
     if app.spec.program.stdin or app.spec.program.pty:

@@ -21,11 +21,13 @@ from rmbus.cluster.environments import is_worth_sharing
 from rmbus.cluster.facts import Ask, Constraints, WorkSpec
 from rmbus.cluster.model import Work
 from rmbus.cluster.resources import NOTHING, Resources
+from rmbus.cluster.wait_facts import HoldSet
 from rmbus.config.errors import suggestion
 from rmbus.config.model import Config, WorkClass
 from rmbus.config.rules import Rule
 from rmbus.manager.apps import later
 from rmbus.manager.apps.bounds import check_app
+from rmbus.manager.apps.dependencies import checked_waits, set_waits
 from rmbus.manager.apps.lookup import find_app, full_id, require_live
 from rmbus.manager.apps.shapes import ask_of, for_scheduler
 from rmbus.manager.apps.steps import describe_step
@@ -55,6 +57,7 @@ def submit(recorder: Recorder, scheduler: Scheduler, request: Submit, sender: st
     spec, warnings = checked_spec(recorder, scheduler, request, user, now)
     if isinstance(sender, TaskSender):
         spec = replace(spec, parent=sender.job)
+    after = checked_waits(recorder.cluster, request, spec, now)
     rooms = later.rooms_for(recorder.cluster, scheduler, spec, now) if spec.start else None
     app_id = request.id or issue_id(recorder, now)
     if request.numbered:
@@ -64,6 +67,9 @@ def submit(recorder: Recorder, scheduler: Scheduler, request: Submit, sender: st
         recorder.record(EnvironmentShared(user, number, spec.program.environment))
         spec = replace(spec, program=replace(spec.program, environment={}, shared=number))
     recorder.record(AppDescribed(app_id, spec))
+    set_waits(recorder, recorder.cluster.apps.all[app_id], request, after, now)
+    if request.hold:
+        recorder.record(HoldSet(app_id, user))
     if spec.step and spec.reservation:
         recorder.record(StepsCounted(spec.reservation, spec.step.task, spec.step.number + 1))
     message = later.book(recorder, recorder.cluster.apps.all[app_id], rooms, now) if rooms else f"submitted {app_id}"
@@ -168,7 +174,7 @@ def time_limit_in(rules: WorkClass | None, kind: WorkKind, asked: float | None) 
 def refuse_impossible(
     recorder: Recorder, scheduler: Scheduler, spec: WorkSpec, now: float, moved: Iterable[Work] = ()
 ) -> None:
-    """Every way in comes through here: a submission, a move, and an application master's ask."""
+    """Every way in comes through here: a submission, a move, an update, a rerun and an application master's ask."""
     obstacle = scheduler.check(for_scheduler(spec, recorder.cluster.config), now, moved)
     # Nodes may come back or be upgraded, and work whose class has gone waits to be moved.
     if obstacle is None or obstacle.code in ("nodes_unavailable", "needs_upgrade", "unknown_class"):
@@ -234,7 +240,13 @@ def _work_inside(cluster: Cluster, host: App, request: Submit, user: str) -> Wor
     if reserved.user != user:
         raise Refused("not_authorized", f"reservation {host.id} belongs to {reserved.user}")
     size = size_with_defaults(request.resources) if request.resources else NOTHING  # Nothing stands for a whole place.
-    needed = request.tasks if request.gang else 1
+    ask = Ask(size, request.tasks, request.gang)
+    check_fits_inside(cluster, host, ask)
+    return replace(reserved, ask=ask, kind=request.kind)
+
+
+def check_fits_inside(cluster: Cluster, host: App, ask: Ask) -> None:
+    reserved, size, needed = for_scheduler(host.spec.work, cluster.config), ask.size, ask.processes if ask.gang else 1
     places = [cluster.allocations[each].grant.size for each in host.idle]
     if (
         len(places) == host.size or not reserved.ask.whole_nodes
@@ -242,7 +254,6 @@ def _work_inside(cluster: Cluster, host: App, request: Submit, user: str) -> Wor
         places += [reserved.ask.size] * (host.size - len(places))
         if sum(1 if size == NOTHING else place.times_over(size) for place in places) < needed:
             raise Refused("invalid", f"it does not fit in reservation {host.id}, which has {host.size} x {max(places)}")
-    return replace(reserved, ask=Ask(size, request.tasks, request.gang), kind=request.kind)
 
 
 def size_with_defaults(resources: Amounts) -> Resources:

@@ -1,7 +1,7 @@
 """An array's tasks as its users see them: one by itself, those that wait, and those that failed."""
 
 from collections import defaultdict
-from itertools import islice
+from itertools import chain, islice
 
 from rmbus.cluster.app_facts import TaskResult
 from rmbus.cluster.apps import App, Task
@@ -47,11 +47,11 @@ def add_task_lists(info: AppInfo, app: App, *, is_brief: bool) -> None:
     if app.kind != "array" or not app.has_many:
         return
     indexes = app.indexes
-    if is_brief and len(indexes.ranges) + len(app.turns) + len(app.cancelled) > _PARTS_IN_BRIEF:
+    if is_brief and len(indexes.ranges) + len(app.turns) + len(app.blocked) + len(app.cancelled) > _PARTS_IN_BRIEF:
         return
     info.indexes = str(indexes)
     if not app.verdict:
-        again = Indexes.of(islice(app.turns, 2 * MAX_CHOSEN))
+        again = Indexes.of(islice(chain(app.turns, app.blocked), 2 * MAX_CHOSEN))
         unstarted = indexes.from_on(app.next_index, without=app.cancelled)
         info.waiting_tasks = str(Indexes([*again.ranges, *unstarted.ranges])) or None
     info.cancelled_tasks = str(Indexes.of(app.cancelled)) or None

@@ -13,6 +13,7 @@ from rmbus.manager.apps import later
 from rmbus.manager.apps.lifecycle import expiry_of
 from rmbus.manager.apps.ports import address_of
 from rmbus.manager.apps.task_views import add_task_lists, ended_task, failure_groups, narrow_to_task, running_task
+from rmbus.manager.apps.wait_reasons import reason_to_wait, unmet_dependencies
 from rmbus.messages.apps import AppInfo, Attempt, AttemptsReply, AvoidedNode, QueryAttempts, TaskCounts
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import moment
@@ -20,6 +21,7 @@ from rmbus.messages.ranks import Endpoint, NodeRanks, StepInfo
 from rmbus.scheduler import Scheduler
 
 _NODES_LISTED = 100
+_DEPENDENCIES_LISTED, _DEPENDENCIES_IN_BRIEF = 100, 3
 ATTEMPTS_ON_A_PAGE = 5000
 
 
@@ -70,6 +72,12 @@ def app_info(
         endpoints=_endpoints(cluster, app) if spec.ports else [],
         notes=spec.notes or {},
         first_number=spec.first_number,
+        dependencies=unmet_dependencies(app, _DEPENDENCIES_LISTED if with_tasks else _DEPENDENCIES_IN_BRIEF),
+        begin=_moment(app.begin),
+        held_by=app.held_by,
+        restarts=_restarts(app),
+        priority=work.priority,
+        parallel=spec.parallel,
     )
     if (step := spec.step) and spec.reservation:
         info.step, info.reservation = StepInfo(spec.reservation, step.task, step.attempt, step.number), None
@@ -123,8 +131,8 @@ def public_reason(reason: Reason) -> Reason:
 def _reason(cluster: Cluster, scheduler: Scheduler, app: App, waiting: int) -> Reason | None:
     if app.verdict or not waiting:
         return app.verdict.reason if app.verdict else None
-    if booked := later.reason_to_wait(cluster, app):
-        return booked
+    if own := later.reason_to_wait(cluster, app) or reason_to_wait(cluster.apps, app):
+        return own
     work = cluster.work.get(app.key)
     if work and (reason := scheduler.reasons.get(work)):
         return _with_barred_nodes(reason, app, work)
@@ -156,6 +164,15 @@ def _lacks_features(cluster: Cluster, app: App) -> bool:
     needed, places = set(app.spec.program.features), cluster.apps.all[app.spec.reservation or ""].idle
     runners = (cluster.allocations[each].node.spec.runner for each in places)
     return bool(needed and places) and not any(runner and needed.issubset(runner.features) for runner in runners)
+
+
+def _restarts(app: App) -> int:
+    if app.kind == "gang":
+        return app.first_turn.restarts
+    if app.size > 1:
+        return 0
+    turn = app.running[0].start.turn if 0 in app.running else app.turns.get(0)
+    return turn.restarts if turn else app.results[-1].attempt - 1 if app.results else 0
 
 
 def _avoided(app: App, node: str, until: float) -> AvoidedNode:
