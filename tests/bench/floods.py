@@ -12,7 +12,7 @@ BURST = 5000
 RATE = 1000
 SECONDS = 4
 TARGET_MS = 500
-JOB = {"type": "submit", "command": ["true"], "resources": {"memory_mb": 256, "cpu": 1}}
+JOB = {"type": "submit", "command": ["true"], "resources": {"memory_mb": 256, "cpu": 1}, "time_limit": 3600}
 NODE = {"capacity": {"memory_mb": 65536, "cpu": 64}, "runner": {"run": 1, "seq": 1, "limits": "watchdog"}}
 
 

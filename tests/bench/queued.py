@@ -25,6 +25,7 @@ def submit_all(site):
             wire, login = wires[number % len(USERS)], logins[number % len(USERS)]
             environment = login | {"SEED": str(number), "OUT": f"/scratch/run-{number}"}
             job = {"type": "submit", "command": ["simulate", "--quick"], "environment": environment}
+            job["time_limit"] = 600 * (1 + number % 48)
             sent.append((wire, wire.send(job, "rmbus.apps", message_id=uuid.uuid4().hex)))
         for wire, correlation in sent:
             reply = json.loads(wire.raw_reply(correlation)[1])

@@ -40,11 +40,11 @@ async def measure_rmbus(url, folder, pids):
         for sample in range(SAMPLES):
             await asyncio.sleep(random.uniform(0.02, 0.06))
             started = time.time_ns()
-            await apps.wait((await apps.submit(stamping(folder / f"r{sample}"))).id)
+            await apps.wait((await apps.submit(stamping(folder / f"r{sample}"), time_limit=600)).id)
             delays.append(milliseconds_since(started, folder / f"r{sample}"))
         after_jobs = cpu_seconds(pids)
         for _ in range(ROUNDS):
-            app = await apps.wait((await apps.submit(["true"], tasks=TASKS)).id)
+            app = await apps.wait((await apps.submit(["true"], tasks=TASKS, time_limit=600)).id)
             assert app.counts.succeeded == TASKS
             rates.append(TASKS / (app.ended - app.submitted).total_seconds())
     print(f"CPU for a job of one task, ms: {milliseconds_each(at_first, after_jobs, SAMPLES)}")

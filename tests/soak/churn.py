@@ -40,7 +40,7 @@ class Churn:
             self._report([new], full=False, finished=[f"j{oldest}"])
 
     def _job(self, number):
-        return job(f"j{number}", f"u{number % (self._jobs // 10)}", PROCESSES)
+        return job(f"j{number}", f"u{number % (self._jobs // 10)}", PROCESSES, time_limit=3600)
 
     def _report(self, work, **more):
         report = {"type": "orchestrator_state", "orchestrator": "main", "seq": self._seq, "work": work, **more}
