@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder
 # The tests start rmbus many times, and each start would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-browser test-deploy test-package test-access test-rabbitmq4 test-upgrade test-vm lint setup rabbitmq schemas bench bench-scale chaos faults fuzz
+.PHONY: demo test test-all test-browser test-day test-deploy test-package test-access test-rabbitmq4 test-upgrade test-vm lint setup rabbitmq schemas bench bench-scale chaos faults fuzz
 
 demo: setup
 	$(BIN)/rmbus demo
@@ -26,6 +26,15 @@ test-browser: setup
 test-deploy: setup
 	@sh deploy/install-test-tools.sh .tools prometheus promtool systemd-analyze docker-compose
 	$(BIN)/pytest tests/deploy
+
+test-day: setup .torch/installed
+	$(BIN)/pytest tests/day/test_*.py tests/day/long_*.py
+
+# PyTorch is several times the size of all else, so it has an environment of its own.
+.torch/installed: constraints.txt
+	$(PYTHON) -m venv .torch
+	.torch/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt torch
+	@touch $@
 
 test-package: setup
 	$(BIN)/pytest tests/package

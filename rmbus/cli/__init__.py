@@ -14,6 +14,7 @@ _SECTIONS = {
     "Run work": {
         "run": ("run", "Run a command, show its output and return its exit code."),
         "submit": ("run", "Queue a job."),
+        "step": ("step", "Run a command on the ranks of a running job."),
         "wait": ("run", "Wait for work to end."),
         "ps": ("work", "List submitted work."),
         "show": ("work", "Show one piece of work and its tasks."),

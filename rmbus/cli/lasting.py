@@ -7,6 +7,7 @@ import click
 from rmbus.cli.calling import with_client
 from rmbus.cli.options import duration, start_time
 from rmbus.cli.output import print_json, print_table, say
+from rmbus.cli.ranks import node_options
 from rmbus.cli.scripts import TakesScript
 from rmbus.cli.submitting import TAKES_A_COMMAND, program_options, room_options, send
 from rmbus.cli.work import APP_HEADINGS, app_row, cancel_each, confirm, list_apps
@@ -53,7 +54,13 @@ async def stop(client: Client, ids: tuple[str, ...], as_json: bool) -> None:
 async def list_services(client: Client, as_json: bool) -> None:
     """List the services."""
     found = await list_apps(client, None, "service", ended=False, most=100_000)
-    print_json(found) if as_json else print_table(APP_HEADINGS, map(app_row, found))
+    if as_json:
+        print_json(found)
+        return
+    print_table(APP_HEADINGS, map(app_row, found))
+    if ports := [[app_row(app)[0], app.name, each.task, each.address] for app in found for each in app.endpoints]:
+        say("")
+        print_table(["Id", "Name", "Instance", "Address"], ports)
 
 
 @click.command()
@@ -66,6 +73,7 @@ async def list_services(client: Client, as_json: bool) -> None:
 @click.option(
     "--start", metavar="TIME", callback=start_time, help='Book it for later, such as "2027-01-05 08:00", 08:00 or +2h.'
 )
+@node_options
 @room_options
 @with_client
 async def reserve(client: Client, as_json: bool, **options: Any) -> None:

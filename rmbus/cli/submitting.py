@@ -11,6 +11,7 @@ from rmbus.cli.arrays import array_options, warn_of_idle_marks
 from rmbus.cli.dependencies import fold_waiting, waiting_options
 from rmbus.cli.options import amounts, duration, labels, option_group, pairs, size
 from rmbus.cli.output import say
+from rmbus.cli.ranks import count_tasks_on_nodes, node_options, ports_option, ranks_option
 from rmbus.cli.scripts import line_of, script_option
 from rmbus.cli.signal_options import aim_warning, warning_options
 from rmbus.client.apps import Apps, callers_environment
@@ -85,6 +86,7 @@ program_options = option_group(
     warning_options,
     waiting_options,
     click.option("--hold", is_flag=True, help="Start only after `rmbus release`."),
+    ports_option,
     click.option("--preemptable", is_flag=True, help="Let it be stopped and requeued for fairness."),
     click.option("--reservation", metavar="ID", help="Run inside this reservation; with no size, in a whole place."),
     script_option,
@@ -97,6 +99,8 @@ job_options = option_group(
     click.option("--retries", type=click.IntRange(0), help="How often a failed task is run again."),
     click.option("--time-limit", metavar="DURATION", callback=duration, help="For each task, such as 2h."),
     click.option("--gang", is_flag=True, help="Start all tasks together, with $RMBUS_RANK and $RMBUS_PEERS."),
+    node_options,
+    ranks_option,
     click.option("--priority", type=int, help="Among your own work in a class, larger goes first."),
     click.option("--master", is_flag=True, help="It is an application master, which asks for its own allocations."),
     click.option("--no-requeue", is_flag=True, help="Fail a task that is interrupted, and refuse a requeue."),
@@ -113,6 +117,7 @@ async def send(apps: Apps, options: dict[str, Any]) -> SubmitReply:
     fields["master"] = {} if fields.get("master") else None
     aim_warning(fields)
     fold_waiting(fields)
+    count_tasks_on_nodes(fields)
     if "items" in fields:
         warn_of_idle_marks(fields["command"])
     if extra := fields.pop("extra", None):

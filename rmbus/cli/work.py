@@ -14,6 +14,7 @@ from rmbus.cli.calling import REFUSED, with_client
 from rmbus.cli.dependencies import brief_reason, waiting_facts
 from rmbus.cli.estimates import brief_estimate, full_estimate
 from rmbus.cli.output import print_json, print_table, say
+from rmbus.cli.ranks import facts_about_ranks, print_steps
 from rmbus.cli.selection import cancel_selection, selection_options
 from rmbus.cli.submitting import in_terms_of_options
 from rmbus.client.apps import Apps
@@ -102,6 +103,7 @@ async def show(client: Client, app_id: str, task: int | None, as_json: bool) -> 
         "Size": show_amounts(app.resources) if any(app.resources.values()) else "a whole place",
         "Inside": app.reservation,
         "Nodes": ", ".join(app.nodes),
+        **facts_about_ranks(app),
         "Avoids": "; ".join(map(_avoided_node, app.avoided)),
         "Tags": ", ".join(app.tags),
         "Notes": ", ".join(map("=".join, app.notes.items())),
@@ -119,6 +121,7 @@ async def show(client: Client, app_id: str, task: int | None, as_json: bool) -> 
         print_table(["Task", "Attempt", "Node", "Time", "Exit", "Peak memory", "Cause"], map(_task_row, notable))
         if len(app.tasks) > _TASKS_SHOWN:
             say(f"--json lists {len(app.tasks) - _TASKS_SHOWN} more.")
+    await print_steps(Apps(client), app)
     await print_failures(Apps(client), app)
 
 

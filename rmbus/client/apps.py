@@ -59,6 +59,13 @@ def _script_at(path: Path) -> str:
         return read_script(file)
 
 
+def callers_task() -> dict[str, Any]:
+    """The job and the task that this process is in. Raises ValueError outside a task."""
+    if "RMBUS_APP" not in os.environ:
+        raise ValueError("this process is not inside a task, so a step needs `job`")
+    return {"job": os.environ["RMBUS_APP"], "task": int(os.environ.get("RMBUS_TASK", 0))}
+
+
 class Apps(QueuedWork):
     """Jobs, services and reservations. An id may be only its last number."""
 
@@ -82,6 +89,22 @@ class Apps(QueuedWork):
 
     async def start_service(self, command: Sequence[str], instances: int = 1, **fields: Any) -> SubmitReply:
         return await self.submit(command, kind="service", tasks=instances, **fields)
+
+    async def start_step(
+        self,
+        command: Sequence[str],
+        *,
+        job: str | None = None,
+        overlap: bool = False,
+        whole: bool = False,
+        keep_going: bool = False,
+        **fields: Any,
+    ) -> SubmitReply:
+        """Start ranks in a running job, one of its tasks ("7.3") or a reservation. The default is the calling task."""
+        host = {"job": job} if job else callers_task()
+        return await self.submit(
+            command, step=host | {"overlap": overlap, "whole": whole, "keep_going": keep_going}, **fields
+        )
 
     async def reserve(self, places: int = 1, **fields: Any) -> SubmitReply:
         """With `start`, a datetime that has a zone, the room is booked for then, or the request is refused."""
@@ -141,7 +164,16 @@ class Apps(QueuedWork):
         **selection: Unpack[Selection],
     ) -> AsyncGenerator[AppInfo, None]:
         """Newest first."""
-        request = checked({"user": user, "kind": kind, "statuses": list(statuses), **selection}, apps.QueryApps)
+        fields = {"user": user, "kind": kind, "statuses": list(statuses), **selection}
+        async for app in self._listed(checked(fields, apps.QueryApps)):
+            yield app
+
+    async def steps(self, app_id: str) -> AsyncGenerator[AppInfo, None]:
+        """Those of a job or a reservation, newest first."""
+        async for app in self._listed(apps.QueryApps(steps_of=app_id)):
+            yield app
+
+    async def _listed(self, request: apps.QueryApps) -> AsyncGenerator[AppInfo, None]:
         while True:
             page = await self._client.request(request, apps.AppsReply)
             for app in page.apps:

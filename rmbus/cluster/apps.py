@@ -271,6 +271,7 @@ class Apps:
         self.on_node.setdefault(fact.node, {})[task.id] = task
         self.in_allocation.setdefault(fact.allocation, {})[task.id] = task
         app.turns.pop(fact.index, None)
+        app.steps.pop(fact.index, None)
         holder = self.all[app.spec.reservation] if app.spec.reservation else app
         if not holder.keeps_places:
             holder.idle.pop(fact.allocation, None)
@@ -288,7 +289,8 @@ class Apps:
         self.footprints[app.spec.work.user].size -= bytes_of_program(start.program)
         _unlist(self.on_node, start.node, task.id)
         _unlist(self.in_allocation, start.allocation, task.id)
-        app.steps.pop(start.index, None)
+        if app.size > 1:  # A job of one task keeps its count, which shows that it has had steps.
+            app.steps.pop(start.index, None)
         if start.ports:
             self.ports[start.node].difference_update(start.ports)
             if not self.ports[start.node]:

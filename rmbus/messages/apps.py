@@ -458,6 +458,9 @@ class AppInfo(Body):
     ranks: Annotated[list[NodeRanks], Meta(description="Where a gang's are, for its first 100 nodes.")] = []
     endpoints: Annotated[list[Endpoint], Meta(description="The ports of its first 100 running tasks.")] = []
     step: StepInfo | None = None
+    has_steps: bool = False
+    node_count: int | None = None
+    rank_count: int | None = None
     notes: dict[str, str] = {}
     indexes: Annotated[str | None, Meta(description="An array's tasks. Brief replies leave long lists out.")] = None
     waiting_tasks: str | None = None

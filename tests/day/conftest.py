@@ -15,7 +15,7 @@ from tests.support.secured import rmbus
 from tests.support.site import Site
 
 CONFIG = QUICK.replace("[timing]", 'agents = ["alice"]\n[timing]\nheartbeat = "500ms"')
-AGENT = ["--single-user", "--head-user", "head", "--capacity", "cpu=8,memory=16GB"]
+AGENT = ["--single-user", "--head-user", "head", "--address", "127.0.0.1", "--capacity", "cpu=8,memory=16GB"]
 
 
 class Day(Site):

@@ -67,6 +67,8 @@ CASES = {
     "100,000 items": lambda: one("submit", command=["true"], items=["abcde"] * 100_000),
     "long scripts": lambda: until_refused(lambda _: {"script": "#!/bin/sh\n" + "x" * 262_000}),
     "a gang of 10,000": lambda: one("submit", command=["true"], tasks=10_000, gang=True),
+    "10,000 nodes": lambda: one("submit", command=["true"], node_count=10_000, ranks=10_000),
+    "endless steps": lambda: until_refused(lambda n: {"step": {"job": "1"}} if n else {}),
     "10,000 asks": lambda: asks(10_000),
     "long commands": lambda: until_refused(lambda _: {"command": ["true", "x" * 262_000]}),
     "short arguments": lambda: until_refused(lambda _: {"command": ["ab"] * 130_000}),

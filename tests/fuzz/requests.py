@@ -16,7 +16,9 @@ _SUBMIT_OPTIONS = {
     **{"gang": True, "preemptable": True, "requeue": False, "whole_nodes": True, "priority": 1, "app_type": "x"},
     **{"labels": {"disk": "ssd"}, "racks": ["r1"], "nodes": ["n[1-2]"], "blacklist": ["n1"], "tags": ["t"]},
     **{"folder": "/tmp", "environment": {"A": "b"}, "host": "ci-1"},
+    **{"node_count": 2, "ranks": 3, "resources_per_node": True, "ports": 2},
 }
+_STEP_OPTIONS = {"task": 1, "overlap": True, "whole": True, "keep_going": True}
 _WORK_OPTIONS = {
     **{"gang": True, "service": "web", "labels": {"disk": "ssd"}, "racks": ["r1"], "nodes": ["n[1-2]"]},
     **{"blacklist": ["n1"], "items_left": 9, "threads": 2, "mean_item_seconds": 1.5, "mean_init_seconds": 2},
@@ -63,6 +65,7 @@ class Requests:
         runner = {"run": node.run, "seq": node.seq + 1, "limits": "cgroup", "obeyed": [*node.obeyed], "tasks": tasks}
         options = {"used": {"cpu": 1}, "labels": {"disk": "ssd"}, "rack": "r1", "healthy": False, "health_note": "x"}
         options |= {"stopping": True, "agent": {"home": "h:/state", "key": self._any(["a", "b"])}}
+        options |= {"address": "10.0.0.1", "ports": [3000, 3002], "busy_ports": [3001]}
         node.seq += 1
         return {"node": node.name, "capacity": dict(node.metrics.capacity), "runner": runner, **self._some(options)}
 
@@ -149,6 +152,8 @@ class Requests:
             {"kind": "reservation"},
             {"kind": "reservation", "start": self._soon()},
             {"command": ["true"], "reservation": self._id},
+            {"command": ["true"], "node_count": self._any([None, 1, 2]), "ranks": self._any([None, 2, 3])},
+            {"command": ["true"], "step": {"job": self._id, **self._some(_STEP_OPTIONS)}},
             {"command": ["true"], "master": self._some(options, 2)},
             {"master": {"unmanaged": True, **self._some(options, 2)}},
         ]

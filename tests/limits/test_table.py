@@ -14,9 +14,9 @@ from rmbus.config.ducc import source
 from rmbus.head import backlog, handler, history_desk, intake
 from rmbus.history import store
 from rmbus.manager import admin, agents, estimates, orchestrators, vary, waiting, windows, work_specs
-from rmbus.manager.apps import avoidance, bounds, later
+from rmbus.manager.apps import avoidance, bounds, later, steps
 from rmbus.manager.masters import asks
-from rmbus.messages import codec, history, indexes, masters, names, orders, reports, requests, scripts
+from rmbus.messages import codec, history, indexes, masters, names, orders, ranks, reports, requests, scripts
 from rmbus.messages.apps import MAX_LAUNCH_BYTES, MAX_LIFETIME
 from rmbus.sim import scenario, trace_file
 from rmbus.web import guards, logins, streams
@@ -49,6 +49,9 @@ ROWS = {
     "Reservations for later": [later.MAX_BOOKED, later.MAX_BOOKED_OF_USER],
     "Nodes in all of those": [later.MAX_BOOKED_NODES, later.FURTHEST_START_DAYS],
     "Tasks inside": [orders.MAX_TASKS_ON_NODE],
+    "Ranks of one job": [ranks.MAX_RANKS_ON_NODE, steps.MAX_LIVE_STEPS],
+    "Tasks on a node": [orders.MAX_TASKS_ON_NODE],
+    "Ports of one task": [ranks.MAX_PORTS, reports.MAX_BUSY_PORTS],
     "Live submitted work": [bounds.MAX_LIVE_APPS_OF_USER],
     "Characters in one command": [MAX_LAUNCH_BYTES],
     "A script": [scripts.MAX_SCRIPT_BYTES, scripts.MAX_ITEM_BYTES],

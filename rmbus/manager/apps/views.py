@@ -12,6 +12,7 @@ from rmbus.config.ranges import some_of
 from rmbus.manager.apps import later
 from rmbus.manager.apps.lifecycle import expiry_of
 from rmbus.manager.apps.ports import address_of
+from rmbus.manager.apps.shapes import ranks_of
 from rmbus.manager.apps.task_views import add_task_lists, ended_task, failure_groups, narrow_to_task, running_task
 from rmbus.manager.apps.wait_reasons import reason_to_wait, unmet_dependencies
 from rmbus.messages.apps import AppInfo, Attempt, AttemptsReply, AvoidedNode, QueryAttempts, TaskCounts
@@ -69,6 +70,9 @@ def app_info(
         attempts=app.attempts.total,
         avoided=[_avoided(app, node, until) for node, until in app.avoided.items()],
         ranks=[NodeRanks(each.node, each.ranks) for each in app.shares[:_NODES_LISTED] if app.running],
+        has_steps=bool(app.steps),
+        node_count=work.ask.nodes or None,
+        rank_count=ranks_of(work.ask) if work.ask.ranks or work.ask.gang else None,
         endpoints=_endpoints(cluster, app) if spec.ports else [],
         notes=spec.notes or {},
         first_number=spec.first_number,
