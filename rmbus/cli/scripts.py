@@ -85,12 +85,15 @@ def line_of(context: click.Context, name: str) -> str | None:
 
 def _directives(script: Script) -> Iterator[tuple[int, str]]:
     """Only those above the first command count, as later ones may be text that the script writes out."""
-    is_header = True
+    is_header, has_warned = True, False
     for number, line in enumerate(script.text.split("\n"), 1):
         found = _DIRECTIVE.match(line)
         is_header &= line.lstrip()[:1] in ("", "#")
         if found and is_header:
             yield number, found["flags"]
+        elif is_header and line.startswith("#SBATCH") and not has_warned:
+            say(f"Warning: {script.name}, line {number}: #SBATCH lines are not read; rmbus's are #RMBUS", err=True)
+            has_warned = True
         elif found:
             say(f"Warning: {script.name}, line {number}: #RMBUS is ignored below the first command", err=True)
             return

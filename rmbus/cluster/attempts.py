@@ -1,10 +1,11 @@
 """Every attempt of one app's tasks: where it ran, and how it ended."""
 
 import struct
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from rmbus.cluster.app_facts import Fate, PackedAttempts
+from rmbus.messages.indexes import Indexes
 
 # A row starts with a mark and its task's number, so that `bytearray.rfind` can look a task up.
 _ROW = struct.Struct("<HIIIIIh")
@@ -75,7 +76,7 @@ class AttemptLog:
     def latest(self, task: int, attempt: int | None = None) -> Row | None:
         return next((row for _, row in self.of_task(task) if attempt in (None, row.attempt)), None)
 
-    def with_fate(self, fate: Fate, tasks: Container[int] | None = None) -> Iterator[tuple[int, Row]]:
+    def with_fate(self, fate: Fate, tasks: Indexes | None = None) -> Iterator[tuple[int, Row]]:
         """Such rows with their numbers, oldest first. The others are passed over at the speed of `bytes.find`."""
         if (word := self._number_of.get(fate)) is None:
             return
