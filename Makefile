@@ -76,6 +76,7 @@ rabbitmq:
 
 schemas: .venv/installed
 	$(BIN)/python -m rmbus.cli.schemas schemas
+	$(BIN)/python -m tests.client.stubs
 
 bench: setup
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt hyperqueue

@@ -38,10 +38,11 @@ def variables(shared_site):
         ("README.md", 0, '"sim1":"offline"'),
         ("README.md", 1, "job1 alice 1"),
         ("docs/history.md", 0, "gaps: []"),
-        ("docs/python.md", 0, "'sim2': 'offline'"),
-        ("docs/python.md", 1, "succeeded hello"),
-        ("docs/python.md", 2, "'job1': "),
-        ("docs/python.md", 3, "start a"),
+        ("docs/python.md", 0, "succeeded [b'hello"),
+        ("docs/python.md", 1, "'sim2': 'offline'"),
+        ("docs/python.md", 2, "succeeded hello"),
+        ("docs/python.md", 3, "'job1': "),
+        ("docs/python.md", 4, "start a"),
     ],
 )
 def test_python_examples(variables, page, number, expected):

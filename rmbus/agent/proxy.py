@@ -25,7 +25,7 @@ from rmbus.messages.task_calls import Answer, Ask, Follow, TaskCall, Welcome
 
 MAX_BYTES_OF_USER = 64 * codec.MIB  # Of unanswered requests on this node.
 _BYTES_OF_ASK = 16 * 1024  # What each counts beside its body, so that there are at most 4,096.
-_UNREAD_BYTES = 16 * codec.MIB  # A task that leaves more of its answers unread is hung up on.
+MAX_UNREAD_BYTES = 16 * codec.MIB  # A task that leaves more of its answers unread is hung up on.
 _NO_RIGHT = "this node's account may not pass on tasks' calls until an admin runs `rmbus access upgrade`"
 _decode = msgspec.msgpack.Decoder(Ask | Follow | Frame).decode
 
@@ -41,7 +41,7 @@ class Proxy:
 
     async def serve(self, visitor: Visitor, connection: socket.socket) -> None:
         """Until the task hangs up, or sends what can't be read."""
-        packets = Packets(*await asyncio.open_unix_connection(sock=connection), most_unread=_UNREAD_BYTES)
+        packets = Packets(*await asyncio.open_unix_connection(sock=connection), most_unread=MAX_UNREAD_BYTES)
         frames = BrokerFrames(self._brokers, packets.post)
         try:
             async with asyncio.TaskGroup() as group:

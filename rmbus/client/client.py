@@ -1,7 +1,7 @@
 """Calls to the master."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Self, TypeVar
@@ -39,7 +39,7 @@ class Client:
     """
 
     def __init__(self, brokers: str | Iterable[str] | None = None, *, timeout: float = 10) -> None:
-        self.timeout = timeout
+        self.timeout: float = timeout
         self._urls = brokers
         address = None if brokers else find_task_socket()
         self.transport: Transport = TaskTransport(address) if address else BrokerTransport(self.brokers)
@@ -141,7 +141,7 @@ class Client:
             return await self.request(requests.Explain(work, owner), replies.ExplainReply)
         return await self.request(requests.Explain(work=work, as_job=as_job, grace=grace), replies.ExplainReply)
 
-    async def events(self, *, history: bool = False) -> AsyncIterator[SystemEvent]:
+    async def events(self, *, history: bool = False) -> AsyncGenerator[SystemEvent, None]:
         """System events from now on, or from the oldest that is retained."""
         async for _, body in self.transport.read_stream(names.SYSTEM, "first" if history else "next", self.timeout):
             try:

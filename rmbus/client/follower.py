@@ -23,7 +23,7 @@ class Follower:
     """`async for state in follower` gives each state once `picture` has taken it in. The first is a full one."""
 
     def __init__(self, client: Client) -> None:
-        self.picture = Picture()
+        self.picture: Picture = Picture()
         self._client = client
 
     async def __aiter__(self) -> AsyncGenerator[State, None]:

@@ -23,8 +23,8 @@ class Orchestrator:
     """Say what you want with `want`, `finish` and `mark`; send it with `report`; hear back through `updates`."""
 
     def __init__(self, client: Client, name: str, *, run: int | None = None) -> None:
-        self.name = name
-        self.follower = Follower(client)
+        self.name: str = name
+        self.follower: Follower = Follower(client)
         self._client = client
         self._run = time.time_ns() // 1_000_000 if run is None else run
         self._seq = 0

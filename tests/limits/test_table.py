@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rmbus.agent import logs
+from rmbus.agent import logs, proxy, visitors
 from rmbus.bus import replier
 from rmbus.bus.topology import QUEUES
 from rmbus.cluster import apps, cluster, ledger, records
@@ -76,6 +76,8 @@ ROWS = {
     "Choices in one list": [history.MAX_CHOICES, history.MAX_USAGE_ROWS, store.QUERY_SECONDS],
     "Queries waiting": [history_desk.MAX_QUERIES_OF_USER, history_desk.MAX_QUERIES],
     "Records not yet sent": [ledger.MAX_UNSENT, ledger.MAX_SERIES],
+    "Open connections": [visitors.MAX_CONNECTIONS],
+    "Unanswered requests": [proxy.MAX_BYTES_OF_USER, proxy.MAX_UNREAD_BYTES],
     "Connections": [guards.MAX_CONNECTIONS, logins.MAX_LOGINS, streams.MAX_FOLLOWERS],
     "Seconds for the headers": [guards.HEADER_SECONDS, guards.BODY_SECONDS, guards.REPLY_SECONDS],
     "Bytes in `rmbus.toml`": [parse.MAX_CONFIG_BYTES],
