@@ -15,6 +15,7 @@ from rmbus.messages.events import State, SystemEvent
 from rmbus.messages.fields import Message
 from rmbus.messages.history import Records
 from rmbus.messages.orders import LogOrder, Order
+from rmbus.messages.sessions import Attend, Fed, Feed, Shown
 from rmbus.version import VERSION
 from rmbus.web.openapi import openapi
 
@@ -25,7 +26,7 @@ _WRITTEN_VALUES: dict[type, dict[str, Any]] = {
     config.Limit: {"type": "object", "additionalProperties": {"type": ["string", "number"]}},
 }
 _OUTPUTS: dict[str, type[Message]] = {names.STATE: State, names.SYSTEM: SystemEvent, names.HISTORY: Records}
-_OF_CHANNELS = (Frame, NodeFrame, ReturnFrame, Read, Pieces)
+_OF_CHANNELS = (Frame, NodeFrame, ReturnFrame, Read, Pieces, Feed, Fed, Attend, Shown)
 
 
 def generate() -> dict[str, str]:

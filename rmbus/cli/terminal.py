@@ -89,7 +89,8 @@ class OwnConsole(Console):
             latest = (latest + data)[-len(_ESCAPE) :]
             if latest == _ESCAPE and self._is_raw:
                 self._on_escape()
-            yield data
+            else:  # A third Ctrl-] would leave bash waiting for a key, and deaf to SIGHUP.
+                yield data
 
 
 @contextmanager

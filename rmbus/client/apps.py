@@ -149,6 +149,7 @@ class Apps(QueuedWork):
 
     async def execute(self, app_id: str, command: Sequence[str], console: Console, *, task: int | None = None) -> int:
         """Run a command inside one's own running task, and return its exit code. An empty one is the task's shell."""
+        app_id, task = await self._app_and_task(app_id, task)
         return await Entrance(self._client, app_id).execute(command, task, console)
 
     async def show(self, app_id: str, task: int | None = None) -> AppInfo:

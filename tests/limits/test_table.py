@@ -9,14 +9,16 @@ from rmbus.agent import logs, proxy, visitors
 from rmbus.bus import replier
 from rmbus.bus.topology import QUEUES
 from rmbus.cluster import apps, cluster, ledger, records
+from rmbus.cluster.app_facts import SIGNALS_KEPT
 from rmbus.config import errors, parse, patterns, ranges, rules
 from rmbus.config.ducc import source
 from rmbus.head import backlog, handler, history_desk, intake
 from rmbus.history import store
 from rmbus.manager import admin, agents, estimates, orchestrators, vary, waiting, windows, work_specs
 from rmbus.manager.apps import avoidance, bounds, later, steps
+from rmbus.manager.apps.signals import DELIVERY_SECONDS
 from rmbus.manager.masters import asks
-from rmbus.messages import codec, history, indexes, masters, names, orders, ranks, reports, requests, scripts
+from rmbus.messages import codec, history, indexes, masters, names, orders, ranks, reports, requests, scripts, sessions
 from rmbus.messages.apps import MAX_LAUNCH_BYTES, MAX_LIFETIME
 from rmbus.sim import scenario, trace_file
 from rmbus.web import guards, logins, streams
@@ -78,6 +80,10 @@ ROWS = {
     "Records not yet sent": [ledger.MAX_UNSENT, ledger.MAX_SERIES],
     "Open connections": [visitors.MAX_CONNECTIONS],
     "Unanswered requests": [proxy.MAX_BYTES_OF_USER, proxy.MAX_UNREAD_BYTES],
+    "One piece of input": [sessions.MAX_PIECE_BYTES, sessions.MAX_SESSIONS_FED],
+    "Commands that `exec`": [sessions.MAX_EXECS_IN_TASK],
+    "Seconds without its user": [sessions.USER_GONE_SECONDS],
+    "Signals to one": [SIGNALS_KEPT, DELIVERY_SECONDS],
     "Connections": [guards.MAX_CONNECTIONS, logins.MAX_LOGINS, streams.MAX_FOLLOWERS],
     "Seconds for the headers": [guards.HEADER_SECONDS, guards.BODY_SECONDS, guards.REPLY_SECONDS],
     "Bytes in `rmbus.toml`": [parse.MAX_CONFIG_BYTES],

@@ -7,11 +7,14 @@ from contextlib import suppress
 from itertools import count
 
 import psutil
+from msgspec.structs import replace
 
 from rmbus.agent.supervisor.channel import Terms, decode_status, encode_line, socket_path
 from rmbus.agent.supervisor.output import output_stem, read_output
 from rmbus.messages.orders import Launch, Order, TaskOrder
 from tests.support.processes import eventually
+
+_OF_ORDER = set(TaskOrder.__struct_fields__) - set(Launch.__struct_fields__) | {"variables"}
 
 
 def is_gone(pid):
@@ -58,16 +61,19 @@ class Supervised:
         """A command that is a string is run by sh. Other fields go to the task's order or its launch."""
         task = f"{self.id_prefix}{next(self._numbers):04}.0.1"
         command = ["sh", "-c", command] if isinstance(command, str) else list(map(str, command))
-        of_order = {name: fields.pop(name) for name in TaskOrder.__struct_fields__ if name in fields}
+        of_order = {name: fields.pop(name) for name in _OF_ORDER if name in fields}
         self._launches[task] = Launch(user, command, folder and str(folder), dict(environment), grace, **fields)
         self._tasks[task] = TaskOrder(task, launch=task, memory_mb=memory_mb, **of_order)
         self._tasks[task].variables["RMBUS_NODE"] = self.node
         self.order()
         return task
 
-    def stop(self, task):
-        self._tasks[task].stop = True
+    def change(self, task, **fields):
+        self._tasks[task] = replace(self._tasks[task], **fields)
         self.order()
+
+    def stop(self, task):
+        self.change(task, stop=True)
         return self.end_of(task)
 
     def end_of(self, task):

@@ -75,7 +75,8 @@ class Counter:
                 app, admin = self.own_app(request.id, sender), sender if self._roles.is_admin(sender) else None
                 message = changes.move(recorder, self._scheduler(), app, request.class_name, admin, now)
             case apps.Signal():
-                message = send_signal(recorder, self.own_app(request.id, sender), request, now)
+                app, task = find_task(self._cluster, request.id)
+                message = send_signal(recorder, self.own_app(app.id, sender), request, task, now)
             case apps.Scale():
                 message = changes.scale(recorder, self.own_app(request.id, sender), request.instances, now)
             case _:

@@ -13,18 +13,19 @@ from rmbus.messages.signals import SignalOrder, WarningOrder
 DELIVERY_SECONDS = 5  # A signal stays in its nodes' orders for at least this long.
 
 
-def send_signal(recorder: Recorder, app: App, request: Signal, now: float) -> str:
-    """It reaches the tasks that run now, and none that start later."""
+def send_signal(recorder: Recorder, app: App, request: Signal, task: int | None, now: float) -> str:
+    """It reaches the tasks that run now, and none that start later. `task` is the one that its id names."""
+    if None not in (task, request.task) and task != request.task:
+        raise Refused("invalid", f"{request.id} is task {task}, and not task {request.task}")
+    task = request.task if task is None else task
     require_live(app)
-    steps = [
-        each for each in app.guests if each.running and each.spec.step and request.task in (None, each.spec.step.task)
-    ]
-    own = [app] if request.target != "steps" and _tasks_of(app, request.task) else []
+    steps = [each for each in app.guests if each.running and each.spec.step and task in (None, each.spec.step.task)]
+    own = [app] if request.target != "steps" and _tasks_of(app, task) else []
     reached = own + (steps if request.target != "command" else [])
     if not reached:
-        what = "steps" if request.target == "steps" else "tasks" if request.task is None else f"task {request.task}"
+        what = "steps" if request.target == "steps" else "tasks" if task is None else f"task {task}"
         raise Refused("conflict", f"{app.id} has no running {what}")
-    indexes = {each: request.task if each is app else None for each in reached}  # A step is signalled whole.
+    indexes = {each: task if each is app else None for each in reached}  # A step is signalled whole.
     for each, index in indexes.items():
         _check(recorder.cluster, each, index, now)
     for each, index in indexes.items():
@@ -70,7 +71,8 @@ def _own_warning(task: Task) -> WarningOrder | None:
     if (warning := (task.start.program or task.app.spec.program).warning) is None:
         return None
     limit = time_limit_of(task)
-    after = None if limit is None else max(limit - warning.before, 0)
+    # A signal at the very start would kill a command that has yet to set its handler.
+    after = None if limit is None else limit - warning.before if warning.before < limit else limit / 2
     signal = None if warning.target == "steps" else warning.signal
     return WarningOrder(signal, warning.before, after, to_all=warning.target == "all")
 
