@@ -77,7 +77,8 @@ async def rerun(
 ) -> None:
     """Run a job's failed tasks again, revive the jobs that their failure cancelled, and print the id to wait for."""
     try:
-        reply = await Apps(client).rerun(app_id, tasks, memory=memory, time_limit=time_limit)
+        resources = {} if memory is None else {"memory_mb": memory}
+        reply = await Apps(client).rerun(app_id, tasks, resources=resources, time_limit=time_limit)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
     if as_json:

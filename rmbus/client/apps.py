@@ -13,17 +13,17 @@ from typing import Any, Unpack, get_args
 from rmbus.client.channel import Channels
 from rmbus.client.client import RequestFailed
 from rmbus.client.inputs import read_script
+from rmbus.client.keywords import Size, Submission, checked, request_from
 from rmbus.client.output.attempts import list_attempts
 from rmbus.client.output.following import Following, OnChange
 from rmbus.client.output.nodes import Reading
 from rmbus.client.output.so_far import read_so_far
 from rmbus.client.output.sources import Missing, Output
 from rmbus.client.output.tail import read_last_lines
-from rmbus.client.queued import QueuedWork, Selection, checked, with_dependencies
+from rmbus.client.queued import QueuedWork, Selection
 from rmbus.client.sessions.console import Console
 from rmbus.client.sessions.entering import Entrance
 from rmbus.client.sessions.input import Source
-from rmbus.config.units import parse_duration, parse_size
 from rmbus.failover import Unavailable
 from rmbus.messages import apps
 from rmbus.messages.apps import AppInfo, Attempt, LimitName, LogsReply, Stream, SubmitReply
@@ -59,6 +59,12 @@ def _script_at(path: Path) -> str:
         return read_script(file)
 
 
+def _beside(given: Submission, **own: Unpack[Submission]) -> Submission:
+    if twice := given.keys() & own.keys():
+        raise TypeError(f"this method sets `{min(twice)}` itself")
+    return given | own
+
+
 def callers_task() -> dict[str, Any]:
     """The job and the task that this process is in. Raises ValueError outside a task."""
     if "RMBUS_APP" not in os.environ:
@@ -69,26 +75,30 @@ def callers_task() -> dict[str, Any]:
 class Apps(QueuedWork):
     """Jobs, services and reservations. An id may be only its last number."""
 
-    async def submit(self, command: Sequence[str], *, class_name: str | None = None, **fields: Any) -> SubmitReply:
-        """`fields` are those of the `submit` message. The folder and the environment default to this process's.
+    async def submit(self, command: Sequence[str], **keywords: Unpack[Submission]) -> SubmitReply:
+        """The folder and the environment default to this process's.
 
-        Raises ValueError for fields that no master would accept.
+        Raises ValueError for keywords that no master would accept.
         """
         if isinstance(command, str) or _SURROGATE.search("".join(command)):
             raise ValueError("`command` must be a list of arguments, each valid UTF-8")
+        fields: dict[str, Any] = {"command": list(command), "host": socket.gethostname(), **keywords}
         if fields.get("kind") != "reservation":
             fields = {"environment": callers_environment(), **callers_process(), **fields}
-            fields["folder"] = fields.get("folder") or str(Path.cwd())
-        document = {"command": list(command), "class": class_name, "host": socket.gethostname(), **fields}
-        return await self._client.request(checked(with_dependencies(document), apps.Submit), SubmitReply)
+            fields["folder"] = fields.get("folder") or Path.cwd()
+        return await self._client.request(request_from(fields, apps.Submit), SubmitReply)
 
-    async def submit_script(self, path: str | Path, arguments: Sequence[str] = (), **fields: Any) -> SubmitReply:
+    async def submit_script(
+        self, path: str | Path, arguments: Sequence[str] = (), **keywords: Unpack[Submission]
+    ) -> SubmitReply:
         """Submit a copy of the file. Its #RMBUS lines are flags of the command line, and are not read here."""
         text = await asyncio.to_thread(_script_at, Path(path))
-        return await self.submit([str(path), *arguments], script=text, **fields)
+        return await self.submit([str(path), *arguments], **_beside(keywords, script=text))
 
-    async def start_service(self, command: Sequence[str], instances: int = 1, **fields: Any) -> SubmitReply:
-        return await self.submit(command, kind="service", tasks=instances, **fields)
+    async def start_service(
+        self, command: Sequence[str], instances: int = 1, **keywords: Unpack[Submission]
+    ) -> SubmitReply:
+        return await self.submit(command, **_beside(keywords, kind="service", tasks=instances))
 
     async def start_step(
         self,
@@ -98,34 +108,25 @@ class Apps(QueuedWork):
         overlap: bool = False,
         whole: bool = False,
         keep_going: bool = False,
-        **fields: Any,
+        **keywords: Unpack[Submission],
     ) -> SubmitReply:
         """Start ranks in a running job, one of its tasks ("7.3") or a reservation. The default is the calling task."""
         host = {"job": job} if job else callers_task()
-        return await self.submit(
-            command, step=host | {"overlap": overlap, "whole": whole, "keep_going": keep_going}, **fields
-        )
+        step = host | {"overlap": overlap, "whole": whole, "keep_going": keep_going}
+        return await self.submit(command, **_beside(keywords, step=step))
 
-    async def reserve(self, places: int = 1, **fields: Any) -> SubmitReply:
+    async def reserve(self, places: int = 1, **keywords: Unpack[Submission]) -> SubmitReply:
         """With `start`, a datetime that has a zone, the room is booked for then, or the request is refused."""
-        return await self.submit([], kind="reservation", tasks=places, **fields)
+        return await self.submit([], **_beside(keywords, kind="reservation", tasks=places))
 
     async def cancel(self, app_id: str, tasks: str | None = None) -> str:
         """This also stops a service, and releases a reservation. `tasks` is an index list, such as "3,5-9"."""
         return await self._change(apps.Cancel(app_id, tasks))
 
-    async def rerun(
-        self,
-        app_id: str,
-        tasks: str | None = None,
-        *,
-        memory: int | str | None = None,
-        time_limit: float | str | None = None,
-    ) -> apps.RerunReply:
-        """Run the failed tasks again, or those in the index list. A number is megabytes, or seconds."""
-        resources = {} if memory is None else {"memory_mb": parse_size(memory) if isinstance(memory, str) else memory}
-        limit = parse_duration(time_limit) if isinstance(time_limit, str) else time_limit
-        return await self._client.request(apps.Rerun(app_id, tasks, dict(resources), limit), apps.RerunReply)
+    async def rerun(self, app_id: str, tasks: str | None = None, **size: Unpack[Size]) -> apps.RerunReply:
+        """Run the failed tasks again, or those in the index list."""
+        request = request_from({"id": app_id, "tasks": tasks, **size}, apps.Rerun)
+        return await self._client.request(request, apps.RerunReply)
 
     async def move(self, app_id: str, class_name: str) -> str:
         return await self._change(apps.Move(app_id, class_name))

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from rmbus.client.client import Expected
+from rmbus.client.keywords import Size, Submission, Update
 from rmbus.client.output.following import OnChange
 from rmbus.client.output.sources import Missing, Output
 from rmbus.client.picture import Picture
-from rmbus.client.queued import Selection, Update
+from rmbus.client.queued import Selection
 from rmbus.client.sessions.console import Console
 from rmbus.client.sessions.input import Source
 from rmbus.messages import apps, replies, requests
@@ -29,9 +30,13 @@ class Apps:
     def cancel_selected(
         self, *, statuses: Sequence[str] = (), dry_run: bool = False, **selection: Unpack[Selection]
     ) -> list[str]: ...
-    def submit(self, command: Sequence[str], *, class_name: str | None = None, **fields: Any) -> SubmitReply: ...
-    def submit_script(self, path: str | Path, arguments: Sequence[str] = (), **fields: Any) -> SubmitReply: ...
-    def start_service(self, command: Sequence[str], instances: int = 1, **fields: Any) -> SubmitReply: ...
+    def submit(self, command: Sequence[str], **keywords: Unpack[Submission]) -> SubmitReply: ...
+    def submit_script(
+        self, path: str | Path, arguments: Sequence[str] = (), **keywords: Unpack[Submission]
+    ) -> SubmitReply: ...
+    def start_service(
+        self, command: Sequence[str], instances: int = 1, **keywords: Unpack[Submission]
+    ) -> SubmitReply: ...
     def start_step(
         self,
         command: Sequence[str],
@@ -40,18 +45,11 @@ class Apps:
         overlap: bool = False,
         whole: bool = False,
         keep_going: bool = False,
-        **fields: Any,
+        **keywords: Unpack[Submission],
     ) -> SubmitReply: ...
-    def reserve(self, places: int = 1, **fields: Any) -> SubmitReply: ...
+    def reserve(self, places: int = 1, **keywords: Unpack[Submission]) -> SubmitReply: ...
     def cancel(self, app_id: str, tasks: str | None = None) -> str: ...
-    def rerun(
-        self,
-        app_id: str,
-        tasks: str | None = None,
-        *,
-        memory: int | str | None = None,
-        time_limit: float | str | None = None,
-    ) -> apps.RerunReply: ...
+    def rerun(self, app_id: str, tasks: str | None = None, **size: Unpack[Size]) -> apps.RerunReply: ...
     def move(self, app_id: str, class_name: str) -> str: ...
     def scale(self, app_id: str, instances: int) -> str: ...
     def signal(

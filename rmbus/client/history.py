@@ -1,14 +1,12 @@
 """Ended work and usage, from Python."""
 
 from collections.abc import AsyncGenerator
-from typing import Any, TypeVar
-
-import msgspec
+from typing import Any
 
 from rmbus.client.client import Client
+from rmbus.client.keywords import checked
 from rmbus.messages.history import (
     Gap,
-    HistoryQuery,
     HistoryReply,
     QueryHistory,
     QueryUsage,
@@ -16,8 +14,6 @@ from rmbus.messages.history import (
     UsageReply,
     UsageRow,
 )
-
-_Query = TypeVar("_Query", bound=HistoryQuery)
 
 
 class History:
@@ -29,7 +25,7 @@ class History:
 
     async def find(self, **fields: Any) -> AsyncGenerator[Record, None]:
         """The last to end comes first. `fields` are those of `query_history`, where `limit` is the size of a page."""
-        query = _checked(fields, QueryHistory)
+        query = checked(fields, QueryHistory)
         while True:
             page = await self._client.request(query, HistoryReply)
             self.gaps = page.gaps
@@ -41,13 +37,6 @@ class History:
 
     async def usage(self, **fields: Any) -> list[UsageRow]:
         """`fields` are those of `query_usage`."""
-        reply = await self._client.request(_checked(fields, QueryUsage), UsageReply)
+        reply = await self._client.request(checked(fields, QueryUsage), UsageReply)
         self.gaps = reply.gaps
         return reply.rows
-
-
-def _checked(fields: dict[str, Any], kind: type[_Query]) -> _Query:
-    try:
-        return msgspec.convert(fields, kind)
-    except msgspec.ValidationError as error:
-        raise ValueError(str(error)) from None
