@@ -44,10 +44,6 @@ def variables(shared_site):
         ("docs/python.md", 3, "'job1': "),
         ("docs/python.md", 4, "start a"),
         ("docs/interactive.md", 0, "0 5"),
-        ("docs/python.md", 0, "'sim2': 'offline'"),
-        ("docs/python.md", 1, "succeeded hello"),
-        ("docs/python.md", 2, "'job1': "),
-        ("docs/python.md", 3, "start a"),
     ],
 )
 def test_python_examples(variables, page, number, expected):

@@ -1,5 +1,7 @@
 """A real supervisor's signals, and its sessions when frames are repeated, lost or wrong."""
 
+import os
+import selectors
 import socket
 import time
 from contextlib import ExitStack
@@ -9,7 +11,9 @@ import msgspec
 import pytest
 
 from rmbus.agent.supervisor.packets import SESSIONS_SOCKET, channels_path, pack, take_packets
-from rmbus.messages.sessions import MAX_EXECS_IN_TASK, Attend, Exec, Fed, Feed, Shown, TerminalSize
+from rmbus.agent.supervisor.sessions.sessions import Sessions
+from rmbus.agent.supervisor.spawning import Spawned
+from rmbus.messages.sessions import MAX_EXECS_IN_TASK, USER_GONE_SECONDS, Attend, Exec, Fed, Feed, Shown, TerminalSize
 from rmbus.messages.signals import SignalOrder, WarningOrder
 from tests.support.supervisors import Supervised, words_in
 
@@ -129,3 +133,20 @@ def test_spoiled_payloads_cost_only_their_channel(node):
             channels.enter_context(Channel(node, task)).sendall(pack(payload))
         assert channels.enter_context(Channel(node, task)).run("a", "echo", "fine").data[0] == b"fine\n"
     node.stop(task)
+
+
+@pytest.mark.parametrize("has_end", [False, True])
+def test_a_task_is_hung_up_on_only_if_it_awaits_a_user_who_has_gone(tmp_path, has_end):
+    reading, writing = os.pipe()
+    sessions, hung_up = Sessions(tmp_path, selectors.DefaultSelector(), None), []
+    session = sessions.open("app", "0.1", Spawned(0, {}, None, writing), lambda: hung_up.append(True))
+    session.inlet.take(0, bytes(2**18), end=has_end)
+    sessions.tick()
+    assert not hung_up
+    session.heard_at -= USER_GONE_SECONDS + 1
+    sessions.tick()
+    assert bool(hung_up) != has_end
+    session.finish(0)
+    sessions.tick()
+    assert not sessions.by_name
+    os.close(reading)

@@ -10,7 +10,7 @@ from random import Random
 
 import pytest
 
-from tests.support.processes import eventually
+from tests.support.processes import RMBUS, eventually
 from tests.support.supervisors import is_gone, words_in
 from tests.support.terminals import Seat
 
@@ -156,3 +156,17 @@ def test_exec_gives_a_shell_that_counts_against_its_tasks_memory(day, tmp_path):
         seat.expect(r"/dev/pts/\d+[\s\S]*its task has ended")
         assert seat.process.wait(30) == 137 and seat.modes == seat.modes_before
     assert day.wait_for(app, "failed")["reason"]["code"] == "memory"
+
+
+@pytest.mark.long
+def test_a_script_feeds_a_step_on_both_nodes(day):
+    script = f"echo shared | {' '.join(RMBUS)} step --stdin -- sh -c 'echo $RMBUS_NODE $(cat)'"
+    code, out, err = finish(day.popen("run", "--nodes", 2, "--ranks", 2, "--", "sh", "-c", script, **PIPES))
+    assert (code, sorted(out.splitlines())) == (0, ["n1 shared", "n2 shared"]), err
+
+
+@pytest.mark.long
+def test_a_task_is_warned_before_its_time_limit(day):
+    script = "trap 'echo saved; exit 0' USR1; while :; do sleep 0.1; done"
+    run = day.popen("run", "--time-limit", "10m", "--signal", "SIGUSR1@598s", "--", "sh", "-c", script, **PIPES)
+    assert finish(run)[:2] == (0, "saved\n")
