@@ -12,7 +12,7 @@ from rmbus.client.apps import Apps
 from rmbus.client.client import Client, RequestFailed
 from rmbus.client.inputs import read_items
 from rmbus.failover import Unavailable
-from rmbus.messages.apps import AppInfo, FailureGroup
+from rmbus.messages.apps import MAX_LIFETIME, AppInfo, FailureGroup
 from rmbus.messages.indexes import Indexes
 from rmbus.messages.scripts import ITEM_MARK, takes_item
 
@@ -76,6 +76,10 @@ async def rerun(
     client: Client, app_id: str, tasks: str | None, memory: int | None, time_limit: float | None, as_json: bool
 ) -> None:
     """Run a job's failed tasks again, revive the jobs that their failure cancelled, and print the id to wait for."""
+    if time_limit is not None and not 0 < time_limit <= MAX_LIFETIME:
+        raise click.BadParameter(f"it must be above 0 and at most {MAX_LIFETIME:.0f} s", param_hint="'--time-limit'")
+    if memory == 0:
+        raise click.BadParameter("no task can run without memory", param_hint="'--memory'")
     try:
         resources = {} if memory is None else {"memory_mb": memory}
         reply = await Apps(client).rerun(app_id, tasks, resources=resources, time_limit=time_limit)
@@ -111,13 +115,15 @@ async def print_failures(apps: Apps, app: AppInfo) -> None:
         say(f"--json lists {len(others)} more causes.")
     if groups and app.command and app.kind == "job" and not app.step:
         flags = "".join(_REMEDIES.get(each.cause, "") for each in groups)
+        name = app.id.rpartition("_")[2].lstrip("0") + ("" if app.task is None else f".{app.task}")
         say("")
-        say(f"To run them again: rmbus rerun {app.id.rpartition('_')[2].lstrip('0')}{flags}")
+        say(f"To try again: rmbus rerun {name}{flags}")
 
 
 async def _last_lines(apps: Apps, app: AppInfo, group: FailureGroup) -> list[str]:
     """A node that has gone must not keep `show` from saying the rest."""
     with suppress(TimeoutError, Unavailable, RequestFailed):
         async with asyncio.timeout(_PATIENCE):
-            return await apps.last_lines(app.id, group.task, group.attempt)
+            is_merged = app.output and app.error == app.output  # One file for both counts as the standard output.
+            return await apps.last_lines(app.id, group.task, group.attempt, stream="stdout" if is_merged else "stderr")
     return []

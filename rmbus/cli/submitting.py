@@ -90,7 +90,7 @@ program_options = option_group(
     click.option("--preemptable", is_flag=True, help="Let it be stopped and requeued for fairness."),
     click.option("--reservation", metavar="ID", help="Run inside this reservation; with no size, in a whole place."),
     script_option,
-    click.argument("command", nargs=-1),
+    click.argument("command", nargs=-1, metavar="COMMAND..."),
 )
 job_options = option_group(
     click.option("-n", "--tasks", type=click.IntRange(1), help="Run an array; $RMBUS_TASK counts from 0."),

@@ -244,12 +244,16 @@ class Apps(QueuedWork):
         finally:
             channels.close()
 
-    async def last_lines(self, app_id: str, task: int = 0, attempt: int | None = None, count: int = 5) -> list[str]:
-        """The end of a task's error output, from its latest attempt unless one is named."""
+    async def last_lines(
+        self, app_id: str, task: int = 0, attempt: int | None = None, *, stream: Stream = "stderr", count: int = 5
+    ) -> list[str]:
+        """The end of a task's stream, from its latest attempt unless one is named."""
         channels = Channels(self._client, app_id)
         try:
             await channels.open()
-            return await read_last_lines(Reading(self._client, app_id, channels, follow=False), task, attempt, count)
+            return await read_last_lines(
+                Reading(self._client, app_id, channels, follow=False), task, attempt, stream, count
+            )
         finally:
             channels.close()
 

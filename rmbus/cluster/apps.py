@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from rmbus.cluster import app_facts as facts
 from rmbus.cluster import wait_facts
-from rmbus.cluster.app_facts import AppFact, TaskResult
-from rmbus.cluster.app_model import FIRST_TURN, NO_ATTEMPTS, NO_STREAKS, RESULTS_KEPT, App, Task, progress_of, task_id
+from rmbus.cluster.app_facts import AppFact
+from rmbus.cluster.app_model import NO_ATTEMPTS, RESULTS_KEPT, App, Task, progress_of, task_id
 from rmbus.cluster.arrays import TaskNumbers, cancel_tasks, rerun_tasks, skip_cancelled, sort_tasks
 from rmbus.cluster.attempts import AttemptLog, Row
 from rmbus.cluster.environments import Environments
@@ -20,6 +20,7 @@ from rmbus.cluster.footprints import Footprint, bytes_of, bytes_of_program
 from rmbus.cluster.lives import check_app_move, check_task_move
 from rmbus.cluster.masters import Assigned, MasterRestored, MasterState
 from rmbus.cluster.outcomes import Outcome, Outcomes
+from rmbus.cluster.progress import MAX_ATTEMPTS_OF_JOB, restore_progress, row_of
 from rmbus.cluster.recent import Recent
 from rmbus.cluster.streaks import Streaks
 from rmbus.cluster.waits import BYTES_OF_DEPENDENCY, Awaited, by_number
@@ -28,7 +29,6 @@ from rmbus.messages.indexes import Indexes
 
 __all__ = ["RESULTS_KEPT", "App", "Apps", "Task", "progress_of", "task_id"]
 
-MAX_ATTEMPTS_OF_JOB = 2_000_000
 MAX_ATTEMPTS_OF_OTHERS = 40_000  # A service or an application master may start tasks for ever.
 NODES_LISTED = 100
 MAX_ENDED_APPS = 10_000
@@ -128,7 +128,7 @@ class Apps:
             case facts.AppDescribed():
                 self._describe(fact)
             case facts.AppProgressed():
-                self._progress(fact)
+                restore_progress(self.all[fact.id], fact)
             case facts.AppDecided():
                 self.all[fact.id].verdict = fact.verdict
             case facts.AppEnded():
@@ -235,24 +235,6 @@ class Apps:
         if user not in self.live_by_user and not self.footprints[user].environments.shared:
             del self.footprints[user]
 
-    def _progress(self, fact: facts.AppProgressed) -> None:
-        app = self.all[fact.id]
-        app.started, app.next_index, app.peak_memory_mb = fact.started, fact.next_index, fact.peak_memory_mb
-        app.memory_mb_seconds, app.millicpu_seconds = fact.memory_mb_seconds, fact.millicpu_seconds
-        app.cpu_seconds, app.cancelled = fact.cpu_seconds, dict(fact.cancelled)
-        app.succeeded, app.failed, app.turns = fact.succeeded, fact.failed, dict(fact.turns)
-        app.results, app.failures = fact.results[-RESULTS_KEPT:], list(fact.failures)
-        app.first_turn, app.streaks = fact.first_turn or FIRST_TURN, Streaks(fact.failed_attempts)
-        for node, streak in fact.streaks.items():
-            app.streaks.put(node, streak)
-        app.attempts = AttemptLog(fact.attempts) if fact.attempts else _attempts_from_results(app)
-        if not app.attempts.total:
-            app.attempts, app.streaks = NO_ATTEMPTS, NO_STREAKS
-        if app.running:
-            rows = {row.task: number for number, row in app.attempts.unended()}
-            for index, task in app.running.items():
-                task.row = rows.get(index, -1)
-
     def _avoid(self, app: App, until: dict[str, float]) -> None:
         app.avoided = until
         self.avoiding.pop(app, None)
@@ -297,7 +279,7 @@ class Apps:
                 del self.ports[start.node]
         app.results.append(fact.result)
         del app.results[:-RESULTS_KEPT]
-        app.attempts.replace(task.row, _row_of(fact.result, fact.fate))
+        app.attempts.replace(task.row, row_of(fact.result, fact.fate))
         if app.kind == "array":
             app.streaks.note(fact.result)
         for each in {app, self.job_of(app)}:  # What a job has used takes in its steps.
@@ -352,30 +334,6 @@ def _sizes_when_ended(app: App) -> tuple[int, int, int]:
 def _one_copy_of(work: WorkSpec) -> WorkSpec:
     """Jobs that are submitted together mostly ask for the same."""
     return work
-
-
-def _row_of(result: TaskResult, fate: facts.Fate) -> Row:
-    return Row(result.index, result.attempt, result.node, result.cause, fate, result.exit_code)
-
-
-def _attempts_from_results(app: App) -> AttemptLog:
-    """Format 1 kept only the first failures and the latest results, so the log starts with what they say."""
-    failed = {(each.index, each.attempt) for each in app.failures}
-    latest = {each.index: each.attempt for each in (*app.failures, *app.results)}
-    latest |= {index: task.start.turn.attempt for index, task in app.running.items()}
-    rows = {}
-    for each in (*app.failures, *app.results):
-        succeeded = (each.cause, each.exit_code) == ("exited", 0)
-        runs_again = each.index in app.turns or each.attempt < latest[each.index]
-        fate: facts.Fate = "requeued" if runs_again else "succeeded" if succeeded else "dropped"
-        rows[each.index, each.attempt] = _row_of(each, "failed" if (each.index, each.attempt) in failed else fate)
-    for index, task in app.running.items():
-        rows[index, task.start.turn.attempt] = Row(index, task.start.turn.attempt, task.start.node)
-    log = AttemptLog()
-    log.first = 0 if app.master else app.next_index - len({index for index, _ in rows})
-    for row in rows.values():
-        log.append(row, MAX_ATTEMPTS_OF_JOB)
-    return log
 
 
 def _unlist(groups: dict[str, dict[_Member, Any]], group: str, member: _Member) -> None:

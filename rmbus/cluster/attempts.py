@@ -1,16 +1,17 @@
 """Every attempt of one app's tasks: where it ran, and how it ended."""
 
 import struct
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import compress, count
 from typing import NamedTuple
 
 from rmbus.cluster.app_facts import Fate, PackedAttempts
-from rmbus.messages.indexes import Indexes
 
 # A row starts with a mark and its task's number, so that `bytearray.rfind` can look a task up.
 _ROW = struct.Struct("<HIIIIIh")
 _ROW_START = struct.Struct("<HI")
-_FATE_AT = 18  # Its offset in a row.
+_TASK_AT, _FATE_AT = 2, 18  # Their offsets in a row.
 _MARK = 0xFEFF
 _NO_CODE = -1
 
@@ -76,15 +77,25 @@ class AttemptLog:
     def latest(self, task: int, attempt: int | None = None) -> Row | None:
         return next((row for _, row in self.of_task(task) if attempt in (None, row.attempt)), None)
 
-    def with_fate(self, fate: Fate, tasks: Indexes | None = None) -> Iterator[tuple[int, Row]]:
-        """Such rows with their numbers, oldest first. The others are passed over at the speed of `bytes.find`."""
+    def with_fate(self, fate: Fate, tasks: Iterable[int] | None = None) -> Iterator[tuple[int, Row]]:
+        """Such rows with their numbers, oldest first. The others are passed over without a step of Python for each."""
         if (word := self._number_of.get(fate)) is None:
             return
+        for at in self._places_of_fate(word) if tasks is None else self._places_of_tasks(set(tasks)):
+            fields = _ROW.unpack_from(self._rows, at * _ROW.size)
+            if fields[5] == word:
+                yield self.first + at, self._row(*fields)
+
+    def _places_of_fate(self, word: int) -> Iterator[int]:
+        """Only the lowest byte is compared, so a few other rows may be among them."""
         lowest_bytes, at = self._rows[_FATE_AT :: _ROW.size], -1
         while (at := lowest_bytes.find(word & 0xFF, at + 1)) >= 0:
-            fields = _ROW.unpack_from(self._rows, at * _ROW.size)
-            if fields[5] == word and (tasks is None or fields[1] in tasks):
-                yield self.first + at, self._row(*fields)
+            yield at
+
+    def _places_of_tasks(self, tasks: set[int]) -> Iterator[int]:
+        column = memoryview(self._rows[_TASK_AT:] + bytes(_TASK_AT)).cast("I")[:: _ROW.size // 4]
+        wanted = {int.from_bytes(task.to_bytes(4, "little"), sys.byteorder) for task in tasks}
+        return compress(count(), map(wanted.__contains__, column))
 
     def unended(self) -> Iterator[tuple[int, Row]]:
         """The rows of the attempts that still run, with their numbers."""

@@ -22,6 +22,7 @@ DELETE FROM new WHERE EXISTS (
     SELECT 1 FROM records AS old INDEXED BY by_id
     WHERE (old.id, old.task, old.attempt, old.allocation) IS (new.id, new.task, new.attempt, new.allocation)
     AND (old.owner, old.submitted, old.started) IS (new.owner, new.submitted, new.started)
+    AND old.attempts IS new.attempts  -- A job that is rerun ends again.
 )"""
 # An attempt is spread over the days on which it ran. Room inside a reservation is held by the reservation.
 _SUM_BY_DAY = f"""

@@ -485,7 +485,7 @@ class SubmitReply(Reply, tag="submit_reply"):
 
 
 class RerunReply(Reply, tag="rerun_reply"):
-    """So many `tasks` of `id` will run. The jobs in `revived` wait for it again."""
+    """So many `tasks` of `id` will run. `revived` has up to 1,000 jobs that it had cancelled directly."""
 
     id: str
     tasks: int

@@ -173,6 +173,9 @@ def test_a_gang_is_rerun_whole():
     farm.end(app, "1.1", 1)
     assert farm.change("rerun", id=f"{app}.1").error == "conflict"
     assert farm.change("rerun", id=app).ok and set(farm.running(app)) == {"0.2", "1.2"}
+    farm.end(app, "1.2")
+    farm.end(app, "0.2", 2)
+    assert [(each.exit_code, each.tasks) for each in farm.app(app).failures] == [(2, "0")]
 
 
 def test_a_failed_jobs_environment_goes_after_some_days():

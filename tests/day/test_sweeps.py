@@ -23,6 +23,12 @@ def test_a_task_for_each_line_and_one_of_them_by_itself(day, tmp_path):
     assert json.loads(day.output("history", app, "--json"))[0]["notes"] == {"account": "lab"}
 
 
+def test_show_gives_the_end_of_a_long_file_of_output(day, tmp_path):
+    app = day.submit("--output", tmp_path / "out", "sh", "-c", "seq 1000000; printf '1%%\\r9%%\\n\\033[2J' >&2; exit 3")
+    day.wait_for(app, "failed")
+    assert "    1000000\n    9%\n    \\x1b[2J\n" in day.output("show", app)
+
+
 def test_a_pipeline_goes_on_once_its_tasks_are_rerun_with_more_memory(day, tmp_path):
     (sweep_script := tmp_path / "sweep.sh").write_text(
         f"""#!/bin/sh
@@ -51,5 +57,6 @@ cp prepared "result.$RMBUS_TASK"
     assert day.output("rerun", sweep, "--memory", "1GB") == sweep
     day.output("wait", sweep, summary)
     assert day.run("logs", summary).stdout.strip() == "200"
+    assert [each["status"] for each in json.loads(day.output("history", sweep, "--json"))] == ["failed", "succeeded"]
     expected = ["prepare", "summary", *map(str, [*range(1, 201), 50, 100, 150, 200])]
     assert sorted((tmp_path / "starts").read_text().split()) == sorted(expected)

@@ -3,7 +3,7 @@
 import random
 
 from rmbus.cli import lines
-from rmbus.cli.lines import LineMerger
+from rmbus.cli.lines import Labeller, LineMerger
 from rmbus.client.output.sources import Missing, Output, Source
 from rmbus.messages.apps import Attempt
 from rmbus.messages.channels import Piece
@@ -48,3 +48,11 @@ def test_repeated_pieces_are_passed_on_once_and_a_gap_is_named():
         Missing(0, 1, "stdout", 3, 4, "full"),
         Output(0, 1, "stdout", b"h"),
     ]
+
+
+def test_labels_do_not_depend_on_where_the_output_is_cut():
+    data = b"a\r\n\n10%\r20%\nlast"
+    for cut in range(len(data) + 1):
+        labeller = Labeller()
+        labelled = labeller.add("key", 7, data[:cut], ended=False) + labeller.add("key", 7, data[cut:], ended=True)
+        assert labelled == b"7: a\r\n7: \n7: 10%\r7: 20%\n7: last\n"

@@ -1,20 +1,20 @@
-"""The end of one attempt's error output."""
+"""The end of one attempt's output."""
 
 from rmbus.client.output.attempts import list_attempts
 from rmbus.client.output.nodes import NodeReader, Reading
 from rmbus.client.output.sources import Output, Source
-from rmbus.messages.channels import MAX_READ_BYTES
+from rmbus.messages.channels import MAX_READ_BYTES, Stream
 
 _TAIL_BYTES = 16 * 1024
 
 
-async def read_last_lines(reading: Reading, task: int, attempt: int | None, count: int) -> list[str]:
+async def read_last_lines(reading: Reading, task: int, attempt: int | None, stream: Stream, count: int) -> list[str]:
     """Blank lines are left out, and of a progress bar only the last drawing is kept."""
     listed, _ = await list_attempts(reading.client, reading.app_id, task)
     matching = [each for each in listed if attempt in (None, each.attempt)]
     if not matching or matching[-1].cause == "unstartable":
         return []
-    source = Source(matching[-1], "stderr", has_ended=matching[-1].cause is not None)
+    source = Source(matching[-1], stream, has_ended=matching[-1].cause is not None)
     reader, tail, most = NodeReader(reading, source.attempt.node), b"", _TAIL_BYTES
     while not source.is_done:
         await reader.read([source], most)

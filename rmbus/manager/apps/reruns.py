@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from rmbus.cluster.app_facts import AppDescribed, AppReopened, AppSpec, GangRequeued, TasksRerun, Turn
 from rmbus.cluster.apps import App
 from rmbus.cluster.waits import has_failed_dependency
+from rmbus.config.ranges import some_of
 from rmbus.manager.apps.bounds import check_app
 from rmbus.manager.apps.submission import permitted_class, refuse_impossible, size_with_defaults, time_limit_in
 from rmbus.manager.recorder import Recorder
@@ -14,6 +15,8 @@ from rmbus.messages.apps import Rerun, RerunReply
 from rmbus.messages.indexes import MAX_CHOSEN, Indexes
 from rmbus.messages.replies import Refused
 from rmbus.scheduler import Scheduler
+
+_REVIVED_LISTED = 1000
 
 
 def rerun(
@@ -23,6 +26,7 @@ def rerun(
     spec = _revised(recorder, scheduler, app, request, now)
     fact = _rerun_of_gang(app) if app.kind == "gang" else _rerun_of_array(app, chosen)
     count = app.size if isinstance(fact, GangRequeued) else len(fact.turns)
+    revived = sorted(each.id for each in recorder.cluster.apps.awaited.revivable_by(app.id))[:_REVIVED_LISTED]
     if app.ended is not None:
         count += 0 if app.kind == "gang" else app.unfinished - _dropped(app)
         reopen(recorder, app)
@@ -31,7 +35,9 @@ def rerun(
         recorder.release([recorder.cluster.allocations[each] for each in app.idle], "ended")  # They have the old size.
     recorder.record(fact)
     left = f"; {app.failed} failed tasks are left" if app.failed else ""
-    return RerunReply(ok=True, message=f"tasks of {app.id} to run again: {count}{left}", id=app.id, tasks=count)
+    waiting = f"; waiting for it again: {some_of(revived, 3)}" if revived else ""
+    message = f"tasks of {app.id} to run again: {count}{left}{waiting}"
+    return RerunReply(ok=True, message=message, id=app.id, tasks=count, revived=revived)
 
 
 def reopen(recorder: Recorder, app: App) -> None:

@@ -1,6 +1,7 @@
 """An array's tasks as its users see them: one by itself, those that wait, and those that failed."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import chain, islice
 
 from rmbus.cluster.app_facts import TaskResult
@@ -58,9 +59,17 @@ def add_task_lists(info: AppInfo, app: App, *, is_brief: bool) -> None:
 
 
 def failure_groups(app: App) -> list[FailureGroup]:
+    if not app.failed:
+        return []
+    if app.kind == "gang":  # Its attempts also hold the failures of earlier starts, which no longer count.
+        return _grouped(Row(x.index, x.attempt, x.node, x.cause, "failed", x.exit_code) for x in app.failures)
+    return _grouped(row for _, row in islice(app.attempts.with_fate("failed"), MAX_CHOSEN))
+
+
+def _grouped(failed: Iterable[Row]) -> list[FailureGroup]:
     """The largest first. An exit code tells failures apart only if the command chose it."""
     groups: defaultdict[tuple[str, int | None], list[Row]] = defaultdict(list)
-    for _, row in islice(app.attempts.with_fate("failed"), MAX_CHOSEN if app.failed else 0):
+    for row in failed:
         groups[row.cause, row.exit_code if row.cause == "exited" else None].append(row)
     return [
         FailureGroup(cause, len(rows), str(Indexes.of(row.task for row in rows)), rows[0].task, rows[0].attempt, code)
@@ -87,6 +96,7 @@ def narrow_to_task(info: AppInfo, app: App, index: int, *, private: bool) -> Non
     info.reason, info.estimate = _reason_of(status, row, last), None
     if row:
         info.nodes, info.exit_code = [row.node], row.exit_code
+        info.failures = _grouped([row] if status == "failed" else [])
     if last:
         info.started, info.ended, info.peak_memory_mb = last.started, last.ended, last.peak_memory_mb
     if status != "running" and not info.ended:
