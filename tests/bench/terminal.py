@@ -16,7 +16,7 @@ def main():
     with live_site() as site:
 
         def popen(*arguments, **options):
-            return subprocess.Popen([*RMBUS, *arguments], env=environment(site.folder, site.broker.url()), **options)
+            return subprocess.Popen([*RMBUS, *arguments], env=environment(site.folder, site.url), **options)
 
         def keystroke():
             nonlocal typed
