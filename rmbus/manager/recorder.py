@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -23,6 +24,7 @@ from rmbus.messages.orders import LogOrder
 
 _INTERNAL_ERROR = Reason("internal_error", "rmbus failed while it handled this work. The master's log has the details.")
 _ARRIVALS = app_facts.AppDescribed, app_facts.AppReopened
+_STEPS_WOKEN = 16
 _OF_ALLOCATIONS = facts.Granted, facts.Evicted, facts.Released, facts.Resized, masters.GrowthAsked
 
 
@@ -86,6 +88,11 @@ class Recorder:
     def touch_app(self, app: App) -> None:
         self.touched_apps[app] = None
 
+    def touch_waiting_steps(self, host: str) -> None:
+        """Only the first few, as a script may have a thousand. Each that starts wakes more, and all have alarms."""
+        waiting = (each for each in self.cluster.apps.steps_of[host] if each.started is None)
+        self.touched_apps.update(dict.fromkeys(islice(waiting, _STEPS_WOKEN)))
+
     def note_vacancy(self, place: Allocation) -> None:
         """A task has left this place, of a reservation or of a script's room."""
         if reservation := self.cluster.app_of(place.work):
@@ -132,10 +139,9 @@ class Recorder:
 
     def _touch_steps_around(self, task: Task) -> None:
         """A task's steps end with it. And when a step's task ends, a step that waits for room may start."""
-        steps_of, step = self.cluster.apps.steps_of, task.app.spec.step
-        self.touched_apps.update(steps_of.get(task.id, {}))
-        if step:
-            self.touched_apps.update((each, None) for each in steps_of[step.host] if each.started is None)
+        self.touched_apps.update(self.cluster.apps.steps_of.get(task.id, {}))
+        if step := task.app.spec.step:
+            self.touch_waiting_steps(step.host)
 
     def _note_consequences(self, fact: Fact) -> App | None:
         """Note the nodes and apps that a fact is about to affect. Returns the app that it is about."""

@@ -9,8 +9,9 @@ from rmbus.agent.supervisor import output
 from rmbus.agent.supervisor.cgroups import TaskGroup, delegated_group
 from rmbus.agent.supervisor.channel import Terms
 from rmbus.agent.supervisor.recipe import recipe_for
+from rmbus.agent.supervisor.rooms import Rooms
 from rmbus.agent.supervisor.spawning import Spawner
-from rmbus.messages.orders import Launch, TaskOrder
+from rmbus.messages.orders import Launch, RoomOrder, TaskOrder
 
 
 def test_output_keeps_its_latest_segments_and_says_where_it_resumes(tmp_path, monkeypatch):
@@ -70,6 +71,20 @@ def test_a_tasks_cgroup_gets_its_size(tmp_path):
     (tmp_path / "cpu.max").touch()
     TaskGroup(tmp_path, set()).limit(256, 1.5)
     assert [(tmp_path / name).read_text() for name in ("memory.max", "cpu.max")] == [str(2**28), "150000 100000"]
+
+
+def test_the_steps_of_a_job_share_its_cores_and_give_them_back(tmp_path):
+    free, pinned = {0, 1, 2, 3}, []
+    rooms = Rooms({}, free)
+    (tmp_path / "cpuset.cpus").touch()
+    for task in "abc":
+        room = rooms.enter(task, RoomOrder("script", 1024, 2))
+        TaskGroup(tmp_path, room.free_cores, room.cores).limit(256, 1)
+        pinned.append((tmp_path / "cpuset.cpus").read_text())
+    assert (pinned, free) == (["0", "1", "0,1"], {2, 3})
+    for task in "abc":
+        rooms.leave(task)
+    assert free == {0, 1, 2, 3}
 
 
 def test_a_cgroup_with_no_peak_or_no_files_at_all_can_still_be_read(tmp_path):

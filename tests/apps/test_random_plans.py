@@ -30,6 +30,8 @@ class Day:
         fields = {"tasks": random.randint(1, 6), "gang": random.random() < 0.5, "resources": resources}
         fields |= {"time_limit": random.choice([5, 20, 60, 200]) * MINUTE, "grace": 10}
         fields |= {"class": random.choice(["normal", "other"]), "preemptable": random.random() < self.preemptable}
+        if fields["gang"] and random.random() < 0.5:
+            fields["node_count"] = min(fields["tasks"], random.choice([2, 3]))
         reply = self.farm.ask("submit", sender=f"u{random.randrange(3)}", command=["true"], **fields)
         self.apps += [reply.id] if reply.ok else []
 
@@ -71,6 +73,8 @@ class Day:
                 if allocation.node.name in window.rooms and allocation.grant.time < window.end:
                     is_preemptable = allocation.work.spec.preemptable
                     assert (farm.now if is_preemptable else allocation.expected_end) <= window.start
+        for app in cluster.apps.live():
+            assert not (app.running and app.spec.work.ask.nodes) or len(app.shares) == app.spec.work.ask.nodes
         for key, start in self.promised.items():
             assert farm.now <= start, f"{key} was to start by {start}"
         for work in cluster.firm:

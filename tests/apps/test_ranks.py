@@ -104,12 +104,14 @@ def test_it_is_planned_and_forecast_on_different_nodes():
     assert nodes_of(farm, first) == ["n1", "n2"]
 
 
-def test_it_preempts_on_each_node_that_it_needs_and_no_further():
-    farm = lab(nodes=3)
-    filler = farm.submit(tasks=8, preemptable=True, nodes=["n[2-3]"])
-    job = farm.submit("bob", node_count=3, **{"class": "urgent"})
+@pytest.mark.parametrize("nodes", [3, 80])
+@pytest.mark.parametrize("gang", [False, True])
+def test_it_preempts_on_each_node_that_it_needs_and_no_further(nodes, gang):
+    farm = lab(nodes)
+    filler = farm.submit(tasks=4 * (nodes - 1), gang=gang, preemptable=True, blacklist=["n1"])
+    job = farm.submit("bob", node_count=nodes, **{"class": "urgent"})
     farm.finish_stopping()
-    assert (nodes_of(farm, job), len(farm.running(filler))) == (["n1", "n2", "n3"], 6)
+    assert (set(nodes_of(farm, job)), len(farm.running(filler))) == (set(farm.nodes), 0 if gang else 3 * (nodes - 1))
 
 
 def test_a_reservation_that_loses_a_node_gets_another_than_those_that_it_has():

@@ -128,6 +128,32 @@ def test_one_node_can_have_one_gpu_for_all_of_its_ranks():
     assert [entry(farm, own, task).gpus for task in farm.running(own)] == [[0]] * 4
 
 
+def test_a_job_inside_a_reservation_has_steps_in_its_own_place():
+    farm = lab()
+    held = farm.reserve(resources={"cpu": 2, "memory_mb": 2048})
+    own = step(farm, farm.submit(reservation=held, resources={"cpu": 1}))
+    assert farm.running(own) and farm.running(farm.submit(reservation=held, resources={"cpu": 1}))
+
+
+def test_all_the_steps_that_fit_start_when_a_large_one_ends():
+    farm = lab(cpu=40)
+    job = farm.submit(node_count=1, ranks=40, resources={"memory_mb": 100})
+    large, *small = step(farm, job, ranks=1, whole=True), *(step(farm, job, ranks=1) for _ in range(41))
+    finish(farm, large)
+    assert [len(farm.running(each)) for each in small] == [1] * 40 + [0]
+
+
+def test_a_job_is_requeued_and_held_with_its_steps():
+    farm = lab()
+    job = farm.submit(node_count=2, ranks=2)
+    own = step(farm, job)
+    farm.change("requeue", id=job, hold=True)
+    farm.finish_stopping()
+    assert (farm.app(own).status, farm.cluster.allocations) == ("cancelled", {})
+    farm.change("release", id=job)
+    assert list(farm.running(job)) == ["0.2"]
+
+
 def test_a_reservation_has_steps_too():
     farm = lab()
     held = farm.reserve(node_count=2, tasks=3)

@@ -43,6 +43,22 @@ def test_a_script_starts_steps_on_its_nodes(day, tmp_path):
     assert done.returncode == 7
 
 
+def test_python_starts_a_step_and_the_history_lists_only_its_job(day):
+    program = """if True:
+        import asyncio, os
+        from rmbus.client import Apps, Client
+        async def main():
+            async with Client() as client:
+                apps = Apps(client)
+                step = await apps.wait((await apps.start_step(["true"], name="inner")).id)
+                print(step.status, step.nodes, [each.name async for each in apps.steps(os.environ["RMBUS_APP"])])
+        asyncio.run(main())"""
+    done = day.run("run", "--nodes", "2", "--ranks", "2", "--name", "outer", "--", sys.executable, "-c", program)
+    assert done.stdout == "succeeded ['n1', 'n2'] ['inner']\n", done.stderr
+    eventually(lambda: "outer" in day.output("history"))
+    assert "inner" not in day.output("history")
+
+
 def test_a_services_ports_are_listed_and_reach_it(day):
     service = day.output("service", "start", "-n", "2", "--ports", "1", "--", sys.executable, "-c", SERVE)
     try:

@@ -81,3 +81,17 @@ def test_records_that_cannot_be_sent_are_bounded_and_then_count_as_a_gap(farm, m
     for _ in range(8):
         farm.end(farm.submit(), "0.1")
     assert (len(farm.cluster.ledger.unsent), farm.cluster.ledger.sent()[0].count) == (10, 6)
+
+
+def test_a_script_is_recorded_with_its_room_on_every_node_and_its_steps_inside_it(farm):
+    job = farm.submit(node_count=2, ranks=2)
+    step = farm.submit(step={"job": job}, ranks=1)
+    farm.end(step, "0.1")
+    farm.end(job, "0.1")
+    assert farm.records("level", "kind", "reservation", "nodes") == [
+        ("attempt", "step", job, ["n1"]),
+        ("work", "step", job, ["n1"]),
+        ("attempt", "job", None, ["n1"]),
+        ("attempt", "job", None, ["n2"]),
+        ("work", "job", None, ["n1", "n2"]),
+    ]

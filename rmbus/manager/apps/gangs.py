@@ -113,6 +113,7 @@ def _reconcile_step(step: Step, app: App, spec: StepSpec) -> Need:
         if not places:
             return Need(0, look_at=min(deadline, now + _LOOK_AGAIN_SECONDS))
         _start(step, app, shares, places)
+        recorder.touch_waiting_steps(spec.host)
     return NO_NEED
 
 

@@ -55,7 +55,9 @@ def nth_devices(devices: Devices, size: Resources, number: int) -> Devices | Non
 
 def _places_in_reservation(cluster: Cluster, allocation: Allocation, asked: Resources) -> Iterator[Place]:
     room = place_of(allocation)
-    tenants = list(cluster.apps.in_allocation.get(room.allocation, {}).values())
+    inside = cluster.apps.in_allocation.get(room.allocation, {})
+    # The steps of a job in here use that job's place.
+    tenants = [task for task in inside.values() if not (task.app.spec.step and task.app.spec.step.host in inside)]
     # No quantum applies in here, and a heartbeat has to have room for every task of its node.
     most = max(MAX_TASKS_ON_NODE * room.size.memory_mb // max(allocation.node.spec.capacity.memory_mb, 1), 1)
-    return islice(places_inside(room, tenants, room.size if asked == NOTHING else asked), max(most - len(tenants), 0))
+    return islice(places_inside(room, tenants, room.size if asked == NOTHING else asked), max(most - len(inside), 0))

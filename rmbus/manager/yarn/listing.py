@@ -48,7 +48,8 @@ class Row(Struct, gc=False):
 
 
 def sources(cluster: Cluster) -> Iterator[Source]:
-    return chain(cluster.apps.all.values(), _orchestrated(cluster), _ended(cluster))
+    submitted = (app for app in cluster.apps.all.values() if not app.spec.step)
+    return chain(submitted, _orchestrated(cluster), _ended(cluster))
 
 
 def newest_first(cluster: Cluster, after: Cursor | None) -> list[Source]:

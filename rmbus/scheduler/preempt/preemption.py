@@ -93,19 +93,23 @@ class Preemption:
             yield self._make_room(claim)
 
     def _rooms_apart(self, claim: Claim) -> Iterator[NodeRoom | None]:
-        """For a gang with one process on each node. Clearing one node frees others too, if the victim is a gang."""
-        queue, taker, placement = claim.queue, claim.taker, self._placement
-        used, free = taker.nodes_in_use(), iter(list[NodeRoom]())
+        """For a gang with one process on each node."""
+        queue, taker = claim.queue, claim.taker
+        used = taker.nodes_in_use()
+        clearings = self._search.find_apart(claim, used)
+        free = self._placement.unused_nodes(queue, taker, self._now)
         while True:
-            node = None
-            if not claim.full or self._admission.within_limits(taker, queue.size):
-                node = next(free, None) or next(free := placement.unused_nodes(queue, taker, self._now), None)
-            if node is None and (clearing := self._search.find(claim, lambda each: each.source.name not in used)):
+            may_grow = not claim.full or self._admission.within_limits(taker, queue.size)
+            node = next(free, None) if may_grow else None
+            if clearing := None if node else next(clearings, None):
                 self._clear(clearing, claim)
-                node, free = clearing.node, iter(())
+                node = clearing.node
             if node:
                 used.add(node.source.name)
             yield node
+            # A gang that gives way frees other nodes too. And nodes that a limit kept it from may since have been used.
+            if clearing and (claim.full or any(len(offer.holdings) > 1 for offer in clearing.offers)):
+                free = self._placement.unused_nodes(queue, taker, self._now)
 
     def _make_room(self, claim: Claim) -> NodeRoom | None:
         state, search, queue, taker = self._state, self._search, claim.queue, claim.taker

@@ -9,7 +9,7 @@ from rmbus.cluster.resources import Resources, total
 from rmbus.scheduler.preempt.clearing import Clearing, Offer, choose_offers, suffices
 from rmbus.scheduler.preempt.margin import Claim
 from rmbus.scheduler.preempt.yielding import borrowers, room_at_home
-from rmbus.scheduler.state import Demand, Holding, NodeRoom, Promise, State, size_of
+from rmbus.scheduler.state import Demand, Holding, NodeRoom, Promise, Queue, State, size_of
 from rmbus.scheduler.state.donors import rank_donors, rank_work
 
 # When a node needs several victims, this many such nodes are compared.
@@ -43,7 +43,7 @@ class VictimSearch:
                 if node in seen:
                     continue
                 seen.add(node)
-                usable = queue.scope.admits(node) and queue.could_use(node) and not node.is_booked_before(until)
+                usable = _may_clear(queue, node, until)
                 if usable and (suits is None or suits(node)) and (clearing := self._clear(claim, node, donor, holding)):
                     if clearing.evictions <= 1 or queue.batch > _LARGE_GANG:
                         return clearing
@@ -51,6 +51,32 @@ class VictimSearch:
                     if len(clearings) == _NODES_COMPARED:
                         return min(clearings, key=lambda each: each.evictions)
         return min(clearings, key=lambda each: each.evictions, default=None)
+
+    def find_apart(self, claim: Claim, used: set[str]) -> Iterator[Clearing]:
+        """Clearings on nodes that are not in `used`, to which the caller adds. Each is found once the last is made.
+
+        Each search would pass all the nodes that are used already. So a large gang tries the rest in one pass first.
+        """
+        state, queue = self._state, claim.queue
+        until = claim.taker.needs_room_until(self._now + state.longest_notice)
+        for node, (donor, holding) in self._leads(claim).items() if queue.batch > _LARGE_GANG else ():
+            is_there = holding in donor.promises if isinstance(holding, Promise) else state.stays(holding)
+            usable = is_there and node.source.name not in used and _may_clear(queue, node, until)
+            if usable and (clearing := self._clear(claim, node, donor, holding)):
+                yield clearing
+        while clearing := self.find(claim, lambda node: node.source.name not in used):
+            yield clearing
+
+    def _leads(self, claim: Claim) -> dict[NodeRoom, tuple[Demand, Holding]]:
+        """The first process that a search would meet on each node, for about twice as many as the gang needs."""
+        leads: dict[NodeRoom, tuple[Demand, Holding]] = {}
+        for donor in self._donors(claim):
+            for holding in self._cheapest_first(donor):
+                self._state.effort += 1
+                leads.setdefault(self._state.node_of(holding), (donor, holding))
+                if len(leads) == 2 * claim.queue.batch:
+                    return leads
+        return leads
 
     def forget_order(self) -> None:
         """Call this when victims have been spared."""
@@ -152,3 +178,7 @@ class VictimSearch:
             self.protected_until = min(self.protected_until, until)
             return True
         return holding.grant.whole_node  # From before its class had another policy.
+
+
+def _may_clear(queue: Queue, node: NodeRoom, until: float) -> bool:
+    return queue.scope.admits(node) and queue.could_use(node) and not node.is_booked_before(until)
