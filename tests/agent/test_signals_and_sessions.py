@@ -118,8 +118,11 @@ def test_a_task_takes_only_so_many_execs(node):
     task = node.start(WAITING)
     with Channel(node, task) as channel:
         for number in range(MAX_EXECS_IN_TASK):
-            channel.ask(Attend(f"e{number}", start=Exec("0.1", ["cat"]), again=True))
+            channel.ask(Attend(f"e{number}", start=Exec("0.1", ["cat" if number % 2 else "date"]), again=True))
         assert "the most" in channel.run("more", "true").problem
+        channel.ask(Attend("e0", again=True), lambda shown: shown.exit_code == 0)
+        channel.sendall(pack(msgspec.msgpack.encode(Attend("e0", leave=True))))
+        assert channel.run("more", "true").exit_code == 0
     assert node.stop(task).cause == "stopped"
 
 

@@ -29,7 +29,8 @@ class _Entrance(NamedTuple):
     task: RunningTask
     recipe: Recipe
     own: Session | None
-    execs: dict[int, _Exec]  # By process id.
+    execs: dict[int, _Exec]  # Those that run, by process id.
+    unread: list[Session]  # Those that have ended, and hold output until their user has left.
 
 
 class Entrances:
@@ -54,7 +55,7 @@ class Entrances:
             own = self.sessions.open(app_id, name, spawned._replace(pipes={}), partial(_abandon, task))
         if recipe.pty:
             task.session_leaders.add(task.pid)
-        self._by_task[task.id] = _Entrance(task, recipe, own, {})
+        self._by_task[task.id] = _Entrance(task, recipe, own, {}, [])
 
     def execute(self, app_id: str, name: str, start: Exec, size: TerminalSize | None) -> None:
         """It does nothing if the task does not run here. Raises Unstartable."""
@@ -63,8 +64,9 @@ class Entrances:
         task, environment = entrance.task, entrance.recipe.environment | start.environment
         if task.is_ending:
             raise Unstartable("the task is ending")
-        if len(entrance.execs) >= MAX_EXECS_IN_TASK:
-            raise Unstartable(f"{MAX_EXECS_IN_TASK} commands have been started in the task and still run, the most")
+        entrance.unread[:] = (each for each in entrance.unread if not each.is_left)
+        if len(entrance.execs) + len(entrance.unread) >= MAX_EXECS_IN_TASK:
+            raise Unstartable(f"the task has {MAX_EXECS_IN_TASK} commands that run or have unread output, the most")
         command = start.command or [environment.get("SHELL") or "/bin/sh"]
         recipe = replace(
             entrance.recipe, command=command, environment=environment, script=None, files={}, stdin=True, pty=size
@@ -87,6 +89,7 @@ class Entrances:
             code = os.waitstatus_to_exitcode(status)
             problem = read_failure(ended.failures) or (_TASK_ENDED if code and task.is_ending else "")
             ended.session.finish(128 - code if code < 0 else code, problem)
+            self._by_task[task.id].unread.append(ended.session)
 
     def remove(self, task_id: str, exit_code: int) -> None:
         entrance = self._by_task.pop(task_id)

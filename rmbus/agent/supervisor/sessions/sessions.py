@@ -56,7 +56,7 @@ class Sessions:
         silent_since = time.monotonic() - USER_GONE_SECONDS
         for key, session in list(self.by_name.items()):
             if session.heard_at < silent_since and session.exit_code is not None:
-                del self.by_name[key]
+                self.by_name.pop(key).leave()
             elif session.heard_at < silent_since and session.needs_user:
                 session.leave()
 
@@ -118,8 +118,8 @@ class _Channel:
             self._take_attend(message)
 
     def _take_input(self, feed: Feed) -> None:
-        self._fed_names, self._fed = feed.sessions, None
-        for session in filter(None, map(self._find, feed.sessions)):
+        self._fed_names, self._fed = list(dict.fromkeys(feed.sessions)), None
+        for session in filter(None, map(self._find, self._fed_names)):
             session.heard_at = time.monotonic()
             session.inlet.take(feed.offset, feed.data, end=feed.end)
 
