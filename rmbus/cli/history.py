@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any, get_args
 
 import click
@@ -97,6 +97,8 @@ async def history(
         print_csv(Record.__struct_encode_fields__, found, {"resources": _RESOURCES})
     else:
         print_table(["Id", *["Task", "Attempt"] * attempts, *_HEADINGS, "Exit", "Cause"], map(_record_row, found))
+        if not found:
+            say("Nothing that has ended matches. `rmbus ps` lists the work that has not.", err=True)
     _warn_of_gaps(source)
 
 
@@ -118,8 +120,9 @@ async def usage(
     """Sum the CPU, GPU and memory hours of ended attempts, over whole days in UTC."""
     source, keys = History(client), fields["by"]
     with _checking(as_json and as_csv, since, until):
-        last_day = until and (until - timedelta(microseconds=1)).date()
-        rows = await source.usage(first_day=since and since.date(), last_day=last_day, **fields)
+        first_day = since.date() if since else None
+        last_day = (until - timedelta(microseconds=1)).date() if until else None
+        rows = await source.usage(first_day=first_day, last_day=last_day, **fields)
     has_decayed = any(row.decayed is not None for row in rows)
     if as_json:
         print_json(rows)
@@ -128,7 +131,14 @@ async def usage(
     else:
         headings = [*map(str.title, keys), *_SUM_HEADINGS, *["Decayed usage"] * has_decayed]
         print_table(headings, (_usage_row(row, keys) for row in rows))
+    say(_what_is_counted(first_day, last_day), err=True)
     _warn_of_gaps(source)
+
+
+def _what_is_counted(first_day: date | None, last_day: date | None) -> str:
+    bounds = [f"{word} {day}" for word, day in (("from", first_day), ("through", last_day)) if day]
+    days = f" They cover whole days in UTC, {' '.join(bounds)}." if bounds else ""
+    return f"The hours are of attempts that have ended: what still runs is not in them yet.{days}"
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Points in time, as people write them. A time with no zone is in the zone of this process."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from rmbus.config.units import parse_duration
@@ -9,17 +10,21 @@ _DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _RELATIVE = re.compile(r"(?:now ?)?(?P<sign>[+-]) ?(?P<signed>.+)|in (?P<ahead>.+)|(?P<past>.+) ago")
 _ABSOLUTE = re.compile(
     r"(?:(?P<weekday>mon|tue|wed|thu|fri|sat|sun) )?"
-    r"(?:(?P<day>[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}|yesterday|today|tomorrow)(?:$|[t ]))?"
+    r"(?:(?P<day>[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}|yesterday|today|tomorrow)(?:$|[t ]))?"
     r"(?:(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?P<fraction>\.[0-9]+)?)?"
     r" ?(?P<zone>z|utc|gmt|[+-][0-9]{2}(?::?[0-9]{2})?)?)?"
 )
+_TWELVE_HOUR = re.compile(r"(?<![0-9:.])(?P<hour>0?[1-9]|1[0-2])(?P<rest>(?::[0-9]{2}){0,2}) ?(?P<half>[ap])m\b")
 _EXAMPLES = '"2027-01-05 08:00", "08:00", "tomorrow 08:00", "+2h" or "7d ago"'
 _LONGEST_TEXT = 100
 _YEARS = range(1970, 3000)
 
 
 def parse_time(text: str, now: float, *, looking_back: bool = False) -> float:
-    """Unix time. A day alone means its start, and "08:00" the next such time, or the last one when `looking_back`."""
+    """Unix time. A day alone means its start, and "08:00" the next such time, or the last one when `looking_back`.
+
+    When `looking_back`, a duration alone, as in "7d", is that long ago.
+    """
     if len(text) > _LONGEST_TEXT:
         raise ValueError(f"a time has at most {_LONGEST_TEXT} characters")
     tidy = " ".join(text.lower().split())
@@ -28,8 +33,11 @@ def parse_time(text: str, now: float, *, looking_back: bool = False) -> float:
     if relative := _RELATIVE.fullmatch(tidy):
         seconds = parse_duration(relative["signed"] or relative["ahead"] or relative["past"])
         return now - seconds if relative["sign"] == "-" or relative["past"] else now + seconds
-    written = _ABSOLUTE.fullmatch(tidy)
+    written = _ABSOLUTE.fullmatch(_TWELVE_HOUR.sub(_in_24_hours, tidy.replace("noon", "12:00")))
     if not written or not (written["day"] or written["hour"]):
+        if looking_back and tidy[-1:].isalpha():
+            with suppress(ValueError):
+                return now - parse_duration(tidy)
         raise ValueError(f"{text!r} is not a time, such as {_EXAMPLES}")
     try:
         moment = _on_the_calendar(written, now, looking_back)
@@ -47,6 +55,10 @@ def show_time(unix_time: float, zone: tzinfo | None = None) -> str:
     return f"{moment:%a} {stamp[:19]} {stamp[19:]}"
 
 
+def _in_24_hours(written: re.Match[str]) -> str:
+    return f"{int(written['hour']) % 12 + 12 * (written['half'] == 'p')}{written['rest'] or ':00'}"
+
+
 def _on_the_calendar(written: re.Match[str], now: float, looking_back: bool) -> datetime:
     zone = _zone(written["zone"])
     present = datetime.fromtimestamp(now, zone)
@@ -58,7 +70,7 @@ def _on_the_calendar(written: re.Match[str], now: float, looking_back: bool) -> 
     elif written["day"] in _DAYS_FROM_TODAY:
         day = present.date() + timedelta(_DAYS_FROM_TODAY[written["day"]])
     else:
-        day = date(*map(int, written["day"].split("-")))
+        day = date(*map(int, re.split("[-/]", written["day"])))
     if day.year not in _YEARS:
         raise ValueError(f"the year must be from {_YEARS[0]} to {_YEARS[-1]}")
     if written["weekday"] and written["weekday"] != f"{day:%a}".lower():

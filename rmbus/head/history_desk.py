@@ -130,7 +130,8 @@ class HistoryDesk:
 
     async def _history(self, query: QueryHistory, user: str) -> Reply:
         # An orchestrator's ids are taken as they are written.
-        ids = list({*query.ids, *(full_id(self._cluster.apps, each) for each in query.ids)})
+        parts = (each.partition(".") for each in query.ids)
+        ids = list({*query.ids, *(full_id(self._cluster.apps, job) + dot + task for job, dot, task in parts)})
         found, after = await self._store.read(partial(search.find_records, query=replace(query, ids=ids)))
         found = [each if self._is_insider(user, each) else answers.for_strangers(each) for each in found]
         return HistoryReply(ok=True, message=f"records: {len(found)}", records=found, gaps=self._gaps(), next=after)

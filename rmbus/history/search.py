@@ -35,9 +35,9 @@ class _Conditions:
             self.values += values
 
     def one_of(self, clause: str, choices: Sequence[object]) -> None:
-        """`clause` has {} where the list goes. It is left out if there are no choices."""
+        """`clause` has {} wherever the list goes. It is left out if there are no choices."""
         if choices:
-            self.add(clause.format(", ".join("?" * len(choices))), *choices)
+            self.add(clause.replace("{}", ", ".join("?" * len(choices))), *[*choices] * clause.count("{}"))
 
 
 def select(database: sqlite3.Connection, source: str, values: Sequence[object]) -> list[Record]:
@@ -58,8 +58,12 @@ def find_records(database: sqlite3.Connection, query: QueryHistory) -> tuple[lis
     where.add(f"level = '{query.level}'")  # SQLite uses an index of one level only if it sees the value.
     if query.ids and query.level == "work":
         where.add(_IS_WORK_IN_BY_ID)
-    columns = {"id": query.ids, "user": query.users, "class": query.classes, "name": query.names}
-    for column, choices in (columns | {"status": query.statuses}).items():
+    jobs_of_tasks = [job for job, _, task in (each.partition(".") for each in query.ids) if task.isdecimal()]
+    where.one_of("id IN ({})", [*query.ids, *jobs_of_tasks])
+    if jobs_of_tasks and query.level == "attempt":
+        where.one_of("(id IN ({}) OR id || '.' || task IN ({}))", query.ids)
+    columns = {"user": query.users, "class": query.classes, "name": query.names, "status": query.statuses}
+    for column, choices in columns.items():
         where.one_of(f"{column} IN ({{}})", choices)
     where.one_of("EXISTS (SELECT 1 FROM json_each(tags) WHERE value IN ({}))", query.tags)
     if not (query.steps or query.ids):

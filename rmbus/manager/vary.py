@@ -103,7 +103,7 @@ def node_names(ranges: list[str]) -> list[str]:
 def start_time(start: datetime, now: float, most_days: int) -> float:
     """A time that has only just passed means now: the request was on its way, or the sender's clock is behind."""
     if start.timestamp() < now - _JUST_PASSED:
-        raise Refused("invalid", f"`start` is in the past: it is {show_time(now)}")
+        raise Refused("invalid", f"`start` is in the past: it is now {show_time(now)}")
     if start.timestamp() > now + most_days * 86_400:
         raise Refused("invalid", f"`start` is more than {most_days} days away")
     return max(start.timestamp(), now)

@@ -48,7 +48,8 @@ class Record(Body, kw_only=True, gc=False):
     started: datetime | None = None
     ended: datetime
     nodes: list[str] = []
-    resources: Amounts
+    # Not `Amounts`, as checking each name against its pattern would be most of the cost of reading a record.
+    resources: Annotated[dict[str, int | float], Meta(description="memory_mb, cpu, gpu, and any other counted name.")]
     time_limit: float | None = None
     cpu_seconds: float | None = None
     peak_memory_mb: int | None = None

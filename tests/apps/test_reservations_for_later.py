@@ -120,3 +120,11 @@ def test_refusals(monkeypatch):
     assert "start" in book(farm, 60, kind="job", command=["true"]).message
     monkeypatch.setattr(later, "MAX_BOOKED_OF_USER", 1)
     assert [book(farm, start).error for start in (60, 600)] == [None, "too_large"]
+
+
+def test_a_reservation_is_blamed_for_a_wait_only_if_it_leaves_too_little():
+    farm, half = Farm(nodes=1), {"cpu": 1, "memory_mb": 512}
+    assert book(farm, 100, resources=half).ok
+    farm.ask("add_window", nodes=["n1"], start=moment(farm.now + 200).isoformat(), duration=100)
+    jobs = [farm.submit("bob", resources=size, time_limit=500) for size in (NODE, NODE, half)]
+    assert [farm.app(each).reason.code for each in jobs] == ["planned", "reserved", "window"]

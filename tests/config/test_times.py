@@ -44,6 +44,12 @@ def central_europe():
         ("in 2 hours", "2027-01-04 13:00"),
         ("-7d", "2026-12-28 11:00"),
         ("7 days ago", "2026-12-28 11:00"),
+        ("1 week ago", "2026-12-28 11:00"),
+        ("2027/01/05 8am", "2027-01-05 07:00"),
+        ("8:30 PM", "2027-01-04 19:30"),
+        ("tomorrow 12am", "2027-01-04 23:00"),
+        ("tomorrow 12:15pm UTC", "2027-01-05 12:15"),
+        ("tomorrow noon", "2027-01-05 11:00"),
     ],
 )
 def test_times_are_read_in_the_local_zone(text, expected):
@@ -53,6 +59,12 @@ def test_times_are_read_in_the_local_zone(text, expected):
 def test_a_time_of_day_is_the_last_one_when_looking_back():
     assert parse_time("08:00", NOW, looking_back=True) == utc("2027-01-04 07:00")
     assert parse_time("13:00", NOW, looking_back=True) == utc("2027-01-03 12:00")
+
+
+def test_a_duration_alone_is_that_long_ago_when_looking_back():
+    assert parse_time("7d", NOW, looking_back=True) == utc("2026-12-28 11:00")
+    with pytest.raises(ValueError, match="not a time"):
+        parse_time("2027-01", NOW, looking_back=True)
 
 
 @pytest.mark.parametrize(
@@ -66,6 +78,7 @@ def test_a_time_of_day_is_the_last_one_when_looking_back():
         ("Mon 2027-01-05 08:00", "is a Tuesday"),
         ("01/05/2027", "such as"),
         ("2h", "such as"),
+        ("13:05pm", "such as"),
         ("", "such as"),
         ("+2", "with a unit"),
         ("1" * 101, "at most"),

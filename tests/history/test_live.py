@@ -53,6 +53,9 @@ def test_ended_work_is_listed_with_what_it_asked_for_and_used(shared_site, heads
     assert [line.split()[:4] for line in table.stdout.splitlines()[1:]] == [["2", "0", "1", "killed"]]
     (row,) = csv.DictReader(io.StringIO(rmbus(shared_site, "history", "1", "--csv").stdout))
     assert (row["name"], row["resources_cpu"], row["tags"]) == ("'=1+1", "1", "paper")
+    assert "Nothing that has ended" in rmbus(shared_site, "history", "999").stderr
+    tasks = json.loads(rmbus(shared_site, "history", "1.1", "2.0", "--attempts", "--json").stdout)
+    assert [(each["name"], each["task"]) for each in tasks] == [("killed", 0)]
     assert "latest 1" in rmbus(shared_site, "history", "--limit", "1").stderr
     assert rmbus(shared_site, "history", "--since", "soon").exit_code == 2
 
@@ -62,7 +65,10 @@ def test_usage_stands_beside_decayed_usage(shared_site, heads):
     assert (row["user"], row["attempts"], row["cpu_hours"] > 0, row["decayed"]["memory_mb"] > 0) == ("head", 2, 1, 1)
     rows = csv.DictReader(io.StringIO(rmbus(shared_site, "usage", "--by", "tag,day", "--csv").stdout))
     assert {each["tag"] for each in rows} == {"", "paper"}
-    assert "Decayed usage" in rmbus(shared_site, "usage").stdout
+    table = rmbus(shared_site, "usage", "--since", "2020-01-05 08:00", "--until", "2999-02-01")
+    assert "Decayed usage" in table.stdout
+    assert "what still runs is not in them" in table.stderr
+    assert "from 2020-01-05 through 2999-01-31" in table.stderr
 
 
 async def test_commands_are_for_owners_and_admins_and_queries_need_a_login(shared_site, heads):

@@ -13,10 +13,12 @@ def kept_out(state: State, queue: Queue, demand: Demand) -> Reason | None:
     if not state.fixed or not queue.fits(state.now):
         return None
     until = demand.needs_room_until(state.now)
+    fits_beside_others = queue.batch == 1 and not queue.whole_nodes
     for node in islice(queue.scope.fitting(queue.size, state.now), _NODES_LOOKED_AT):
         for step in node.steps:
             booking = step.booking
-            if step.start < until and (booking.is_window or booking.work):
+            leaves_enough = fits_beside_others and (node.free + step.change).holds(queue.size)
+            if step.start < until and (booking.is_window or (booking.work and not leaves_enough)):
                 code, what = ("window", "a maintenance window") if booking.is_window else ("reserved", "a reservation")
                 cause = (
                     "Its time limit and grace would run"
