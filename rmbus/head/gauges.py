@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 from rmbus.cluster.resources import NOTHING, Resources
 from rmbus.head.settings import Clock
 from rmbus.journal.peers import Peer
+from rmbus.manager.apps.wait_reasons import WAIT_CODES, wait_code
 from rmbus.manager.manager import Manager
 from rmbus.messages.fields import NodeStatus
 
@@ -31,6 +32,7 @@ class ClusterGauges(Collector):
         if manager := self._current_manager():
             yield from _node_gauges(manager)
             yield from _work_gauges(manager)
+            yield _kept_back(manager)
             yield _longest_waits(manager, self._clock())
             yield from _time_gauges(manager, self._clock())
             yield from _backup_gauges(self._backups())
@@ -40,6 +42,12 @@ def _backup_gauges(backups: list[Peer]) -> Iterator[GaugeMetricFamily]:
     yield GaugeMetricFamily("rmbus_backups", "Other heads that have spoken lately.", len(backups))
     lag = max((each.lag for each in backups), default=0)
     yield GaugeMetricFamily("rmbus_journal_lag_records", "Records that the slowest backup has yet to read.", lag)
+
+
+def _kept_back(manager: Manager) -> GaugeMetricFamily:
+    codes = Counter(wait_code(app) for app in manager.cluster.apps.live() if app.waits or app.held_by or app.begin)
+    meaning = "Submitted work that is held, or waits for other work or for a time."
+    return _gauge("rmbus_work_kept_back", meaning, "reason", ((code, codes[code]) for code in WAIT_CODES))
 
 
 def _longest_waits(manager: Manager, now: float) -> GaugeMetricFamily:

@@ -65,7 +65,8 @@ def explanation(
     if request.work is None:
         work = _find_work(cluster, request.id or "", request.owner)
         if (app := cluster.app_of(work)) and app.spec.reservation:
-            raise Refused("conflict", f"{app.id} runs inside {app.spec.reservation}; ask about that instead")
+            waiting = f". {own.message}" if (own := reason_to_wait(cluster.apps, app)) else ""
+            raise Refused("conflict", f"{app.id} runs inside {app.spec.reservation}; ask about that instead{waiting}")
         reply, steps = scheduler.explain(work, now)
         if app:
             reply.reason = later.reason_to_wait(cluster, app) or reason_to_wait(cluster.apps, app) or reply.reason

@@ -165,7 +165,7 @@ def test_selection():
 
 def test_a_cancel_by_selection_goes_in_slices_and_starts_no_dependent(monkeypatch):
     monkeypatch.setattr("rmbus.manager.apps.selection.CANCELLED_AT_ONCE", 2)
-    monkeypatch.setattr("rmbus.manager.apps.selection._LOOKED_AT", 3)
+    monkeypatch.setattr("rmbus.manager.apps.selection.LOOKED_AT", 3)
     farm = Farm()
     chain, cancelled, after = [farm.submit(hold=True, name="x")], [], None
     for _ in range(6):

@@ -43,6 +43,8 @@ MESSAGES = {
         "start": (datetime.now(UTC) + timedelta(days=1)).isoformat(),
     },
     "short arguments": lambda _: SUBMIT | {"command": ["ab"] * 130_000},
+    "a job after all others": lambda _: SUBMIT | {"dependencies": {"after": [{"id": str(n + 1)} for n in range(JOBS)]}},
+    "a cancel by selection": lambda _: {"type": "cancel_selected", "names": [f"job{n}" for n in range(1000)]},
     "a page of jobs": lambda _: {"type": "query_apps"},
     "all of YARN's apps": lambda _: {"type": "query_yarn_apps"},
     "a page of nodes": lambda _: {"type": "query_occupancy", "nodes": ["n[0-99999]"]},

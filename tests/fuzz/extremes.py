@@ -48,6 +48,14 @@ def asks(count):
     return farm.change("allocate", app=app, response_id=0, asks=wanted).message
 
 
+def dependencies():
+    farm = Farm(nodes=0)
+    after = [{"id": farm.submit(hold=True)} for _ in range(10_000)]
+    while (reply := farm.change("submit", command=["true"], dependencies={"after": after})).ok:
+        pass
+    return reply.message
+
+
 def ducc(classes):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "ducc.classes").write_text(classes)
@@ -70,6 +78,9 @@ CASES = {
     "10,000 nodes": lambda: one("submit", command=["true"], node_count=10_000, ranks=10_000),
     "endless steps": lambda: until_refused(lambda n: {"step": {"job": "1"}} if n else {}),
     "10,000 asks": lambda: asks(10_000),
+    "10,000 dependencies each": dependencies,
+    "one long chain": lambda: until_refused(lambda n: {"dependencies": {"after": [{"id": str(n)}]}} if n else {}),
+    "many of one name": lambda: until_refused(lambda _: {"dependencies": {"one_at_a_time": True}}),
     "long commands": lambda: until_refused(lambda _: {"command": ["true", "x" * 262_000]}),
     "short arguments": lambda: until_refused(lambda _: {"command": ["ab"] * 130_000}),
     "long node lists": lambda: until_refused(lambda n: {"blacklist": [f"{'x' * 240}{n}-[0-99999]"]}),

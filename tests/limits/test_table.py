@@ -8,18 +8,19 @@ import pytest
 from rmbus.agent import logs, proxy, visitors
 from rmbus.bus import replier
 from rmbus.bus.topology import QUEUES
-from rmbus.cluster import apps, cluster, ledger, records
+from rmbus.cluster import apps, cluster, ledger, outcomes, records
 from rmbus.cluster.app_facts import SIGNALS_KEPT
 from rmbus.config import errors, parse, patterns, ranges, rules
 from rmbus.config.ducc import source
 from rmbus.head import backlog, handler, history_desk, intake
 from rmbus.history import store
 from rmbus.manager import admin, agents, estimates, orchestrators, vary, waiting, windows, work_specs
-from rmbus.manager.apps import avoidance, bounds, later, steps
+from rmbus.manager.apps import avoidance, bounds, dependencies, later, same_task, selection, steps
 from rmbus.manager.apps.signals import DELIVERY_SECONDS
 from rmbus.manager.masters import asks
 from rmbus.messages import codec, history, indexes, masters, names, orders, ranks, reports, requests, scripts, sessions
-from rmbus.messages.apps import MAX_LAUNCH_BYTES, MAX_LIFETIME
+from rmbus.messages.apps import MAX_LAUNCH_BYTES, MAX_LIFETIME, MAX_SELECTED
+from rmbus.messages.dependencies import MAX_DEPENDENCIES
 from rmbus.sim import scenario, trace_file
 from rmbus.web import guards, logins, streams
 
@@ -61,6 +62,11 @@ ROWS = {
     "Parts of an index list": [indexes.MAX_RANGES, indexes.MAX_INDEX, indexes.MAX_INTERLEAVED],
     "Tasks of one array": [indexes.MAX_CHOSEN],
     "Time for which a job": [bounds.RERUN_SECONDS, bounds.MAX_KEPT_ENVIRONMENT_BYTES],
+    "Dependencies of one job": [MAX_DEPENDENCIES, dependencies.MAX_ON_TASKS, dependencies.MAX_DEPENDENCIES_OF_USER],
+    "Dependencies followed": [dependencies.MOST_FOLLOWED, dependencies.FURTHEST_BEGIN_DAYS],
+    "Latest ids": [outcomes.OUTCOMES_KEPT],
+    "Tasks that `--after-same-task`": [same_task.MAX_READY],
+    "Values in one list": [MAX_SELECTED, selection.CANCELLED_AT_ONCE, selection.LOOKED_AT],
     "Live commands": [bounds.MAX_BYTES_OF_USER],
     "Names in the node lists": [bounds.MAX_NAMES_OF_USER],
     "Request ids, remembered": [admin.MAX_REMEMBERED_IDS, cluster.REMEMBER_SECONDS],

@@ -16,7 +16,7 @@ from rmbus.messages.replies import Refused
 MAX_DEPENDENCIES_OF_USER = 100_000
 MAX_ON_TASKS = 100  # Of one job's dependencies, as each is looked up among the attempts of an array.
 FURTHEST_BEGIN_DAYS = 366
-_MOST_FOLLOWED = 100_000  # Dependencies, in the search for a circle.
+MOST_FOLLOWED = 100_000  # Dependencies, in the search for a circle.
 _ID = re.compile(r"(?P<app>(?:.*_)?(?P<number>[0-9]+))(?:\.(?P<task>[0-9]{1,10}))?")
 
 
@@ -46,8 +46,8 @@ def refuse_circle(apps: Apps, app: App, after: list[Dependency]) -> None:
         if target_id not in seen and (target := apps.all.get(target_id)) and target.waits:
             seen.add(target_id)
             ahead += (each.target for each in target.waits.unmet())
-            if (followed := followed + target.waits.count) > _MOST_FOLLOWED:
-                raise Refused("too_large", f"it would wait behind more than {_MOST_FOLLOWED} dependencies")
+            if (followed := followed + target.waits.count) > MOST_FOLLOWED:
+                raise Refused("too_large", f"it would wait behind more than {MOST_FOLLOWED} dependencies")
 
 
 def set_waits(recorder: Recorder, app: App, request: Submit | Amend, after: list[Dependency], now: float) -> None:

@@ -15,7 +15,7 @@ from rmbus.messages.queued import CancelSelected, SelectedReply
 from rmbus.messages.replies import Refused
 
 CANCELLED_AT_ONCE = 500
-_LOOKED_AT = 30_000  # For one page, which may therefore be empty and still have a next.
+LOOKED_AT = 30_000  # For one page, which may therefore be empty and still have a next.
 
 Selection = QueryApps | CancelSelected
 Test = Callable[[App], bool]
@@ -27,7 +27,7 @@ def _page_of(cluster: Cluster, request: Selection, most: int, also: Test) -> tup
     named = {apps.all.get(full_id(apps, each)) for each in request.ids}
     ordered = sorted(filter(None, named), key=by_number) if request.ids else apps.in_order
     end = bisect_left(ordered, _number_in(request.after), key=by_number) if request.after else len(ordered)
-    start = max(end - _LOOKED_AT, 0)
+    start = max(end - LOOKED_AT, 0)
     matching = ordered[start:end][::-1]
     for test in tests:
         matching = list(filter(test, matching))

@@ -51,6 +51,8 @@ class Explainer:
         if not reply.owner:
             starting = f"{reply.fits_now} of {reply.wanted} processes would start now"
             summary = f"{starting}; it would be entitled to {reply.entitled}."
+        elif reply.reason and not (reply.wanted or reply.held):
+            summary = "It asks for no room yet."
         reply.ok, reply.message = True, f"{reply.reason.message} {summary}" if reply.reason else summary
         if waiter:
             yield from self._add_future(reply, waiter)
