@@ -19,6 +19,10 @@ _Spans = list[tuple[range, int]]  # Each span's numbers, with the width that the
 
 def expand(lists: Iterable[str], most: int = MAX_NAMES) -> list[str]:
     """The names in order, each once. Raises ValueError, before it builds them, if there are too many."""
+    return list(dict.fromkeys(expand_with_repeats(lists, most)))
+
+
+def expand_with_repeats(lists: Iterable[str], most: int = MAX_NAMES) -> list[str]:
     names: list[str] = []
     for pieces, spans, _ in list(_items(lists, most)):
         if not spans:
@@ -27,7 +31,7 @@ def expand(lists: Iterable[str], most: int = MAX_NAMES) -> list[str]:
         choices = [[text] for text in pieces]
         choices[1::2] = [[f"{n:0{width}}" for numbers, width in group for n in numbers] for group in spans]
         names += map("".join, itertools.product(*choices))
-    return list(dict.fromkeys(names))
+    return names
 
 
 def count(lists: Iterable[str]) -> int:

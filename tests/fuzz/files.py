@@ -19,6 +19,7 @@ from rmbus.config.ranges import abbreviate, expand
 from rmbus.config.rules import parse_rules, read_rules_text
 from rmbus.config.units import parse_duration, parse_size
 from rmbus.messages.indexes import Indexes
+from rmbus.slurm import hostlists
 from tests.config.test_ducc import SITE
 from tests.fuzz import samples
 from tests.fuzz.mutation import mutated_bytes, mutated_json, mutated_text
@@ -58,6 +59,16 @@ def ranges(rng, _folder):
         assert type(error) is ValueError
     else:
         assert len(names) <= 5000 and sorted(expand(abbreviate(names))) == sorted(names)
+
+
+def host_lists(rng, _folder):
+    try:
+        names = hostlists.expand(mutated_text(rng, "login,n[08-11,20],n9,n9 r[1-2]n[099-101]"))
+    except ValueError as error:
+        assert type(error) is ValueError
+    else:
+        assert hostlists.expand(hostlists.compress(names)) == names
+        assert sorted(hostlists.expand(hostlists.compress_sorted(names))) == sorted(names)
 
 
 def indexes(rng, _folder):
