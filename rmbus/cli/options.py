@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from rmbus.config.rules import parse_label
+from rmbus.config.labels import parse_label
 from rmbus.config.times import parse_time
 from rmbus.config.units import parse_amounts, parse_duration, parse_size
 from rmbus.messages.fields import Amounts, check_amounts, moment

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rmbus.config.errors import ConfigError, suggestion
+from rmbus.config.labels import parse_label
 from rmbus.config.parse import MAX_CONFIG_BYTES, read_config_text
 from rmbus.config.patterns import Pattern, TimeLimit, TooSlow, too_slow
 from rmbus.messages.apps import RulesReply
@@ -14,7 +15,7 @@ from rmbus.messages.replies import Refused
 MAX_RULES = 10_000
 MAX_WARNINGS = 10
 MAX_LINE_LENGTH = 8192
-PARTITION = "partition"  # A label that is given without a key is a value of this one.
+
 
 _KEYS = ("NL", "Q", "TA")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
@@ -106,11 +107,6 @@ def parse_rules(text: str) -> Rules:
             if len(by_host) > MAX_RULES:
                 raise ConfigError(f"line {number}", f"there are more than {MAX_RULES} rules")
     return Rules(text, by_host)
-
-
-def parse_label(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    return (key.strip(), value.strip()) if equals else (PARTITION, key.strip())
 
 
 def _parse_line(number: int, tokens: list[str]) -> Rule:

@@ -12,7 +12,7 @@ from rmbus.cluster.facts import Ask, Constraints, WorkSpec
 from rmbus.cluster.masters import AskGroup, AsksSet, Assigned, Container, MasterState
 from rmbus.cluster.model import Allocation
 from rmbus.cluster.resources import Resources
-from rmbus.config.rules import parse_label
+from rmbus.config.labels import parse_label
 from rmbus.manager.masters.locality import Level, levels_of, locations_met, most_at, node_lists
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.apps import APPS_OWNER

@@ -6,7 +6,7 @@ from functools import cached_property
 from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.model import Work
-from rmbus.config.rules import PARTITION
+from rmbus.config.labels import PARTITION
 from rmbus.manager.apps.lifecycle import expiry_of
 from rmbus.manager.apps.views import public_reason
 from rmbus.manager.yarn.capacity import cluster_mb

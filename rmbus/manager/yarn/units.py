@@ -5,7 +5,7 @@ from zlib import crc32
 
 from rmbus.cluster.facts import WorkKey
 from rmbus.cluster.resources import Resources
-from rmbus.config.rules import PARTITION
+from rmbus.config.labels import PARTITION
 from rmbus.messages.yarn_shapes import Size
 
 

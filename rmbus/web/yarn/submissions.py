@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from rmbus.config.rules import parse_label
+from rmbus.config.labels import parse_label
 from rmbus.messages import yarn_shapes as shapes
 from rmbus.messages.apps import MasterOptions, Submit
 from rmbus.messages.fields import Amounts
