@@ -43,7 +43,7 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: "broker" not in item.fixturenames)
     for item in items:
         folder = item.path.parent.name
-        item.add_marker(pytest.mark.xdist_group(folder if folder in ("access", "day") else item.path.stem))
+        item.add_marker(pytest.mark.xdist_group(folder if folder in ("access", "day", "slurm") else item.path.stem))
 
 
 @pytest.hookimpl(tryfirst=True)

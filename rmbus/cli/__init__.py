@@ -63,6 +63,7 @@ _SECTIONS = {
         "demo": ("up", "Watch two users converge on fair shares."),
         "head": ("head", "Run a head."),
         "agent": ("agent", "Run this node's agent."),
+        "slurm": ("slurm", "Install sbatch, squeue and Slurm's other commands."),
     },
 }
 _MODULES = {name: module for commands in _SECTIONS.values() for name, (module, _) in commands.items()}
