@@ -1,8 +1,7 @@
 """Bytes to messages and back, in JSON or MessagePack."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
@@ -69,7 +68,11 @@ AnyReply = (
     | masters.AllocateReply
     | yarn.YarnReply
 )
-decode_reply: Callable[[bytes], replies.Reply] = msgspec.json.Decoder(AnyReply).decode
+_REPLIES: dict[str, type[replies.Reply]] = {type_name(kind): kind for kind in get_args(AnyReply)}
+
+
+class _Tagged(msgspec.Struct):
+    type: str
 
 
 class Decoded(NamedTuple):
@@ -87,6 +90,14 @@ def encode(message: Message, encoding: str = JSON) -> bytes:
         # Times stay RFC 3339 text, as in JSON.
         return msgspec.msgpack.encode(msgspec.to_builtins(message))
     return msgspec.json.encode(message)
+
+
+def decode_reply(body: bytes) -> replies.Reply:
+    """Looks at the type first, since preparing a decoder for every kind of reply would slow each command's start."""
+    name = msgspec.json.decode(body, type=_Tagged).type
+    if name not in _REPLIES:
+        raise msgspec.ValidationError(f"Unknown type of reply {name[:80]!r}")
+    return msgspec.json.decode(body, type=_REPLIES[name])
 
 
 def decode(queue: str, body: bytes, encoding: str = JSON) -> Decoded:
