@@ -48,7 +48,7 @@ _SECTIONS = {
         "window": ("windows", "Close nodes for maintenance at a set time."),
         "remove-node": ("administer", "Forget nodes that have gone for good."),
         "reconfigure": ("administer", "Apply a configuration."),
-        "config": ("config", "Check or import a configuration, or preview rules."),
+        "config": ("config", "Show, check or import a configuration; preview rules."),
         "access": ("access", "Make broker accounts for users and nodes."),
         "doctor": ("doctor", "Check the broker and the cluster, and say what to mend."),
         "simulate": ("simulate", "Run scenarios or a trace through the scheduler."),

@@ -6,7 +6,8 @@ import click
 
 from rmbus.cli.calling import Failure, with_client
 from rmbus.cli.config import existing_file, load_config
-from rmbus.cli.output import print_json, print_table, say
+from rmbus.cli.output import print_json, say
+from rmbus.cli.tables import print_table
 from rmbus.client.client import Client
 from rmbus.config.ranges import some_of
 from rmbus.messages.apps import APPS_OWNER

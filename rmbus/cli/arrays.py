@@ -6,6 +6,7 @@ from contextlib import suppress
 import click
 
 from rmbus.cli.calling import with_client
+from rmbus.cli.flags import in_terms_of_options
 from rmbus.cli.options import duration, option_group, size
 from rmbus.cli.output import print_json, printable, say
 from rmbus.client.apps import Apps
@@ -84,12 +85,12 @@ async def rerun(
         resources = {} if memory is None else {"memory_mb": memory}
         reply = await Apps(client).rerun(app_id, tasks, resources=resources, time_limit=time_limit)
     except ValueError as error:
-        raise click.UsageError(str(error)) from None
+        raise in_terms_of_options(str(error)) from None
     if as_json:
         print_json(reply)
     else:
         say(reply.message, err=True)
-        say(reply.id)
+        say(reply.id, exactly=True)
 
 
 def shortened(tasks: str | None) -> str | None:

@@ -13,8 +13,9 @@ import click
 from rmbus.bus.caller import Unanswered
 from rmbus.bus.errors import BrokerRefusal
 from rmbus.bus.link import Brokers, adapt_libraries, finish_closing
+from rmbus.cli.flags import with_flags
 from rmbus.cli.options import WholeSeconds
-from rmbus.cli.output import json_option, print_json, printable
+from rmbus.cli.output import for_people, json_option, print_json
 from rmbus.client.client import Client, Expected, RequestFailed
 from rmbus.client.discovery import find_brokers, find_task_socket, local_broker_file, split_urls
 from rmbus.failover import Unavailable
@@ -25,7 +26,7 @@ REFUSED, UNREACHABLE, UNANSWERED = 1, 3, 4  # click uses 2 for a wrong command l
 
 class Failure(click.ClickException):
     def __init__(self, message: object, exit_code: int = REFUSED) -> None:
-        super().__init__(printable(message))
+        super().__init__(for_people(message))
         self.exit_code = exit_code  # type: ignore[misc]
 
 
@@ -73,7 +74,7 @@ def plain_errors() -> Iterator[None]:
     except BrokerRefusal as error:
         raise Failure(f"Can't use the broker: {error}", UNREACHABLE) from None
     except RequestFailed as error:
-        raise Failure(f"{error} ({error.error})") from None
+        raise Failure(f"{with_flags(error)} ({error.error})") from None
 
 
 def with_client(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:

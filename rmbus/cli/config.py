@@ -6,14 +6,18 @@ from pathlib import Path
 
 import click
 
+from rmbus.cli.calling import ask, with_client
 from rmbus.cli.output import json_option, print_json, printable, say
+from rmbus.client.client import Client
 from rmbus.config import ducc
 from rmbus.config.errors import ConfigError
+from rmbus.config.in_force import with_defaults
 from rmbus.config.model import Config
 from rmbus.config.parse import parse_config, read_config_text
 from rmbus.config.rules import parse_rules, read_rules_text
 from rmbus.messages.apps import QueryRules, RulesReply
-from rmbus.messages.replies import Refused
+from rmbus.messages.replies import ConfigReply, Refused
+from rmbus.messages.requests import QueryConfig
 
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -34,7 +38,7 @@ def _own_name() -> str:
 
 @click.group()
 def config() -> None:
-    """Work with configuration files."""
+    """Show the configuration in force, and work with its files."""
 
 
 @config.command()
@@ -52,6 +56,21 @@ def check(file: Path, as_json: bool) -> None:
         print_json({"ok": True, "pools": list(checked.pools), "classes": list(checked.classes)})
     else:
         say(f"{file} is valid. Pools: {', '.join(checked.pools)}. Classes: {', '.join(checked.classes)}.")
+
+
+@config.command()
+@with_client
+async def show(client: Client, as_json: bool) -> None:
+    """Print the configuration that the cluster runs with. What it leaves to defaults follows in comments."""
+    reply = await client.request(QueryConfig(), ConfigReply)
+    if as_json:
+        print_json(reply)
+        return
+    try:
+        text = with_defaults(parse_config(reply.config))
+    except ConfigError:  # A newer master has keys that this version doesn't know.
+        text = reply.config
+    click.echo(text.encode(), nl=False)
 
 
 @config.command()
@@ -103,6 +122,4 @@ def rules(file: Path | None, config_file: Path | None, host: str, user: str, as_
 
 
 def _ask_master(host: str, user: str) -> RulesReply:
-    from rmbus.cli.calling import ask
-
     return ask(QueryRules(host, user), RulesReply)

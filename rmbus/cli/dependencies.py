@@ -52,7 +52,7 @@ def fold_waiting(fields: dict[str, Any]) -> None:
 def brief_reason(app: AppInfo) -> str:
     """The reason's code, with the first job that it waits for."""
     code, after = app.reason.code if app.reason else "", app.dependencies.after if app.dependencies else []
-    return f"after {_short(after[0])}{',...' if after[1:] else ''}" if code == "dependency" and after else code
+    return f"after {after[0].id}{',...' if after[1:] else ''}" if code == "dependency" and after else code
 
 
 def waiting_facts(app: AppInfo) -> dict[str, object]:
@@ -60,7 +60,7 @@ def waiting_facts(app: AppInfo) -> dict[str, object]:
     dependencies = app.dependencies if app.ended is None else None
     targets: dict[str, list[str]] = {}
     for each in dependencies.after if dependencies else ():
-        targets.setdefault(_FLAGS[each.until][0], []).append(_short(each))
+        targets.setdefault(_FLAGS[each.until][0], []).append(each.id)
     flags = [f"{flag} {','.join(ids)}" for flag, ids in targets.items()]
     flags += [f"--{name.replace('_', '-')}" for name in _SWITCHES if getattr(dependencies, name, False)]
     return {
@@ -71,7 +71,3 @@ def waiting_facts(app: AppInfo) -> dict[str, object]:
         "Priority": app.priority,
         "Parallel": app.parallel,
     }
-
-
-def _short(after: After) -> str:
-    return after.id.rpartition("_")[2].lstrip("0")

@@ -1,13 +1,17 @@
 """`rmbus explain`."""
 
+import math
+
 import click
 
 from rmbus.cli.calling import with_client
 from rmbus.cli.estimates import full_estimate
+from rmbus.cli.flags import in_terms_of_options
 from rmbus.cli.options import amounts, duration, labels
-from rmbus.cli.output import print_json, print_table, say
+from rmbus.cli.output import print_json, say
+from rmbus.cli.tables import print_table
 from rmbus.client.client import Client
-from rmbus.config.units import show_amounts
+from rmbus.config.units import show_amounts, show_duration
 from rmbus.messages.fields import Amounts
 from rmbus.messages.replies import ExplainReply, OrderKey, Rejection
 from rmbus.messages.reports import WorkReport
@@ -64,7 +68,7 @@ async def explain(
                 time_limit=time_limit,
             )
         except ValueError as error:
-            raise click.UsageError(str(error)) from None
+            raise in_terms_of_options(str(error)) from None
         reply = await client.explain(work, as_job=as_job, grace=120 if grace is None else grace)
     else:
         raise click.UsageError("Give either the ID of work, or --resources and the other options for new work.")
@@ -81,14 +85,16 @@ def _show(reply: ExplainReply) -> None:
     if reply.estimate:
         say(f"Start: {full_estimate(reply.estimate)}")
     if limit := reply.limit_to_start_now:
-        say(f"With --time-limit {_clock(limit)} or less it would start now, in room that is idle until it is needed.")
+        longest = show_duration(math.floor(limit))
+        say(f"With --time-limit {longest} or less it would start now, in room that is idle until it is needed.")
     if reply.position:
         say(f"Place in line: {reply.position}" + (f", behind {', '.join(reply.ahead)}" if reply.ahead else ""))
     if reply.key:
         say("")
         say("The least key goes first. Key = (usage + 0.001) x factor. Factor = duration / 1 day, from 0.05 to 1.")
         rows = [_key_row(each) for each in (*reply.keys_ahead, reply.key)]
-        print_table(["Work", "User", "Usage", "Limit and grace", "Factor", "Key", "Factor is 0.05 from"], rows)
+        headings = ["Work", "User", "Usage", "Limit and grace", "Factor", "Key", "Factor is 0.05 from"]
+        print_table(headings, rows, minor=headings[-1:])
     if reply.rejected:
         say("")
         print_table(["Nodes", "Rejected for", "Requested", "Most available"], map(_rejection_row, reply.rejected))
@@ -102,14 +108,9 @@ def _show(reply: ExplainReply) -> None:
 
 
 def _key_row(key: OrderKey) -> list[str]:
-    length = "none" if key.duration is None else _clock(key.duration)
+    length = "none" if key.duration is None else show_duration(key.duration, roughly=True)
     figures = f"{key.usage:.6f}", length, f"{key.factor:.4f}", f"{key.key:.4g}"
     return [key.work, key.user, *figures, f"{key.overdue.astimezone():%F %T}"]
-
-
-def _clock(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 
 
 def _rejection_row(rejection: Rejection) -> list[object]:

@@ -9,20 +9,23 @@ from typing import Any, get_args
 import click
 
 from rmbus.cli.calling import with_client
+from rmbus.cli.flags import in_terms_of_options
 from rmbus.cli.options import option_group
-from rmbus.cli.output import print_json, print_table, say
+from rmbus.cli.output import print_json, say
 from rmbus.cli.spreadsheets import csv_option, print_csv
+from rmbus.cli.tables import print_table
 from rmbus.client.client import Client
 from rmbus.client.history import History
 from rmbus.config.ranges import expand, some_of
 from rmbus.config.times import parse_time, show_time
-from rmbus.config.units import show_amounts, show_size
+from rmbus.config.units import show_amounts, show_duration, show_size
 from rmbus.messages.apps import APPS_OWNER
 from rmbus.messages.history import Grouping, Outcome, Record, UsageRow
 from rmbus.messages.requests import MAX_PAGE
 
 _HEADINGS = ["Name", "User", "Class", "Status", "Ended", "Time", "Limit", "Asked", "CPU time", "Peak memory", "Nodes"]
 _SUMS = ["attempts", "cpu_hours", "cpu_hours_used", "gpu_hours", "memory_gb_hours"]
+_MINOR = ["Class", "Cause", "Asked", "Limit", "Nodes", "CPU time", "Peak memory", "Ended"]
 _SUM_HEADINGS = ["Attempts", "CPU hours", "CPU hours used", "GPU hours", "Memory GB hours"]
 _RESOURCES = ("cpu", "gpu", "memory_mb")
 
@@ -96,7 +99,8 @@ async def history(
     elif as_csv:
         print_csv(Record.__struct_encode_fields__, found, {"resources": _RESOURCES})
     else:
-        print_table(["Id", *["Task", "Attempt"] * attempts, *_HEADINGS, "Exit", "Cause"], map(_record_row, found))
+        headings = ["Id", *["Task", "Attempt"] * attempts, *_HEADINGS, "Exit", "Cause"]
+        print_table(headings, map(_record_row, found), _MINOR)
         if not found:
             say("Nothing that has ended matches. `rmbus ps` lists the work that has not.", err=True)
     _warn_of_gaps(source)
@@ -130,7 +134,7 @@ async def usage(
         print_csv([*keys, *_SUMS, *["decayed"] * has_decayed], rows, {"decayed": _RESOURCES})
     else:
         headings = [*map(str.title, keys), *_SUM_HEADINGS, *["Decayed usage"] * has_decayed]
-        print_table(headings, (_usage_row(row, keys) for row in rows))
+        print_table(headings, (_usage_row(row, keys) for row in rows), minor=["Decayed usage"] * has_decayed)
     say(_what_is_counted(first_day, last_day), err=True)
     _warn_of_gaps(source)
 
@@ -150,7 +154,7 @@ def _checking(has_two_formats: bool, since: datetime | None, until: datetime | N
     try:
         yield
     except ValueError as error:
-        raise click.UsageError(str(error)) from None
+        raise in_terms_of_options(str(error)) from None
 
 
 def _warn_of_gaps(source: History) -> None:
@@ -164,7 +168,7 @@ def _record_row(record: Record) -> list[object]:
     which = [record.task, record.allocation or record.attempt] if record.level == "attempt" else []
     asked = show_amounts(record.resources) if any(record.resources.values()) else ""
     cells = [
-        record.id.rpartition("_")[2].lstrip("0") if is_app else f"{record.owner}/{record.id}",
+        record.id if is_app else f"{record.owner}/{record.id}",
         *which,
         record.name,
         record.user,
@@ -184,7 +188,7 @@ def _record_row(record: Record) -> list[object]:
 
 
 def _length(seconds: float | None) -> str | None:
-    return None if seconds is None else str(timedelta(seconds=round(min(seconds, 1e12))))
+    return None if seconds is None else show_duration(seconds, roughly=True)
 
 
 def _usage_row(row: UsageRow, keys: list[str]) -> list[object]:

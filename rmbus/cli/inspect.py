@@ -7,7 +7,8 @@ from typing import get_args
 import click
 
 from rmbus.cli.calling import Failure, with_client
-from rmbus.cli.output import print_json, print_table, say
+from rmbus.cli.output import print_json, say
+from rmbus.cli.tables import print_table
 from rmbus.client.client import Client
 from rmbus.config.ranges import some_of
 from rmbus.config.units import show_amounts
@@ -52,7 +53,7 @@ async def heads(client: Client, as_json: bool) -> None:
         (head.name, head.role, head.host, head.http, head.version, head.lag, f"{head.started.astimezone():%F %T}")
         for head in roster.heads
     ]
-    print_table(["Head", "Role", "Host", "HTTP", "Version", "Lag", "Started"], rows)
+    print_table(["Head", "Role", "Host", "HTTP", "Version", "Lag", "Started"], rows, minor=["Version", "Host", "HTTP"])
     _say_warnings(roster)
 
 
@@ -80,7 +81,7 @@ def print_classes(reply: LoadReply) -> None:
             for user in each.users
             if any(user.wanted.values()) or any(user.held.values()) or user.usage >= _LEAST_USAGE_SHOWN
         ]
-    print_table(["Class and user", "Policy", "Wanted", "Held", "Entitled", "Usage"], rows)
+    print_table(["Class and user", "Policy", "Wanted", "Held", "Entitled", "Usage"], rows, minor=["Policy"])
 
 
 def print_pools(reply: LoadReply) -> None:
@@ -94,7 +95,7 @@ def print_pools(reply: LoadReply) -> None:
         )
         for pool in reply.pools
     ]
-    print_table(["Pool", "Online", "Capacity", "Free", "Largest holes"], pools)
+    print_table(["Pool", "Online", "Capacity", "Free", "Largest holes"], pools, minor=["Largest holes"])
 
 
 @click.command()
@@ -113,9 +114,8 @@ async def nodes(
     if as_json:
         print_json(found)
     else:
-        print_table(
-            ["Node", "Pool", "Status", "Capacity", "Free", "Used", "Limits", "Work", "Note"], map(_node_row, found)
-        )
+        headings = ["Node", "Pool", "Status", "Capacity", "Free", "Used", "Limits", "Work", "Note"]
+        print_table(headings, map(_node_row, found), minor=["Note", "Limits", "Used", "Pool", "Work"])
     if names and not found:
         raise Failure("No such node.")
 

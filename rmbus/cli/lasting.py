@@ -6,11 +6,12 @@ import click
 
 from rmbus.cli.calling import with_client
 from rmbus.cli.options import duration, start_time
-from rmbus.cli.output import print_json, print_table, say
+from rmbus.cli.output import print_json, say
 from rmbus.cli.ranks import node_options
 from rmbus.cli.scripts import TakesScript
 from rmbus.cli.submitting import TAKES_A_COMMAND, program_options, room_options, send
-from rmbus.cli.work import APP_HEADINGS, app_row, cancel_each, confirm, list_apps
+from rmbus.cli.tables import print_table
+from rmbus.cli.work import cancel_each, confirm, list_apps, print_apps
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client
 from rmbus.config.times import show_time
@@ -29,7 +30,7 @@ def service() -> None:
 async def start(client: Client, as_json: bool, **options: Any) -> None:
     """Start a service, and print its id. Its instances are spread over nodes, and restarted when they end."""
     reply = await send(Apps(client), options | {"kind": "service"})
-    print_json(reply) if as_json else say(reply.id)
+    print_json(reply) if as_json else say(reply.id, exactly=True)
 
 
 @service.command()
@@ -57,8 +58,8 @@ async def list_services(client: Client, as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    print_table(APP_HEADINGS, map(app_row, found))
-    if ports := [[app_row(app)[0], app.name, each.task, each.address] for app in found for each in app.endpoints]:
+    print_apps(found)
+    if ports := [[app.id, app.name, each.task, each.address] for app in found for each in app.endpoints]:
         say("")
         print_table(["Id", "Name", "Instance", "Address"], ports)
 
@@ -83,4 +84,4 @@ async def reserve(client: Client, as_json: bool, **options: Any) -> None:
         limit = options["time_limit"]
         until = f" until {show_time(start.timestamp() + limit)}" if limit else ""
         say(f"Booked from {show_time(start.timestamp())}{until}.", err=True)
-    print_json(reply) if as_json else say(reply.id)
+    print_json(reply) if as_json else say(reply.id, exactly=True)

@@ -1,8 +1,6 @@
-"""Tables for people and JSON for scripts."""
+"""Lines for people and JSON for scripts."""
 
 import re
-import sys
-from collections.abc import Iterable, Sequence
 
 import click
 import msgspec
@@ -10,8 +8,7 @@ import msgspec
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_PADDING = re.compile(r"(?<! ) +$", re.MULTILINE)
-_UNLIMITED_WIDTH = 10_000
+_FULL_ID = re.compile(r"(?<![\w/'.=-])(?:rmbus/)?application_[0-9]+_0*([0-9]+)(?![\w/-])")
 
 
 def print_json(value: object) -> None:
@@ -23,21 +20,15 @@ def printable(text: object) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
 
 
-def say(text: object, *, err: bool = False) -> None:
-    click.echo(printable(text), err=err)
+def short_ids(text: str) -> str:
+    """People read and type only an id's last number. One that is quoted, or is part of a path, is left as it is."""
+    return _FULL_ID.sub(r"\1", text)
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+def for_people(text: object) -> str:
+    return printable(short_ids(str(text)))
 
-    table = Table(box=None, pad_edge=False)
-    for heading in headings:
-        table.add_column(Text(printable(heading)), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH)
-    with console.capture() as captured:
-        console.print(table)
-    click.echo(_PADDING.sub("", captured.get()), nl=False)
+
+def say(text: object, *, err: bool = False, exactly: bool = False) -> None:
+    """Say `exactly` what a program will read, and users' own text."""
+    click.echo(printable(text) if exactly else for_people(text), err=err)

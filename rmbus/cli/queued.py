@@ -8,8 +8,8 @@ import click
 
 from rmbus.cli.calling import with_client
 from rmbus.cli.dependencies import fold_waiting, waiting_options
+from rmbus.cli.flags import in_terms_of_options
 from rmbus.cli.options import amounts, duration, size
-from rmbus.cli.submitting import in_terms_of_options
 from rmbus.cli.work import change_each, confirm
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from rmbus.cli.options import option_group
-from rmbus.cli.output import print_table, say
+from rmbus.cli.output import say
+from rmbus.cli.tables import print_table
 from rmbus.client.apps import Apps
 from rmbus.messages.apps import AppInfo
 from rmbus.messages.ranks import MAX_PORTS
@@ -74,8 +75,8 @@ async def print_steps(apps: Apps, app: AppInfo) -> None:
     async with aclosing(apps.steps(app.id)) as newest_first:
         async for each in newest_first:
             assert each.step
-            number, code = int(each.id.rpartition("_")[2]), "" if each.exit_code is None else each.exit_code
-            rows.append([each.step.number, each.step.task, number, each.name, each.counts.total, each.status, code])
+            code = "" if each.exit_code is None else each.exit_code
+            rows.append([each.step.number, each.step.task, each.id, each.name, each.counts.total, each.status, code])
             if len(rows) == _STEPS_SHOWN:
                 break
     say("")

@@ -18,7 +18,7 @@ from rmbus.cli.calling import (
     with_client,
 )
 from rmbus.cli.estimates import full_estimate
-from rmbus.cli.output import print_json, printable, say
+from rmbus.cli.output import print_json, printable, say, short_ids
 from rmbus.cli.printer import Printer
 from rmbus.cli.scripts import TakesScript
 from rmbus.cli.submitting import TAKES_A_COMMAND, job_options, program_options, room_options, send
@@ -99,7 +99,7 @@ def run(urls: list[str], timeout: int, label_lines: bool, **options: Any) -> Non
 async def submit(client: Client, as_json: bool, **options: Any) -> None:
     """Queue COMMAND, and print its id."""
     reply = await send(Apps(client), options)
-    print_json(reply) if as_json else say(reply.id)
+    print_json(reply) if as_json else say(reply.id, exactly=True)
 
 
 @click.command()
@@ -117,7 +117,7 @@ async def wait(client: Client, ids: tuple[str, ...], as_json: bool) -> None:
             bar = progress.add_task(printable(app_id))
             async for app in Apps(client).watch(app_id, pause=0.2):
                 counts = app.counts
-                note = f"{app.id}: {counts.running} running, {counts.failed} failed"
+                note = f"{short_ids(app.id)}: {counts.running} running, {counts.failed} failed"
                 progress.update(
                     bar, description=note, total=counts.total, completed=counts.total - counts.waiting - counts.running
                 )

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from rmbus.cli.output import print_table, say
+from rmbus.cli.output import say
+from rmbus.cli.tables import print_table
 from rmbus.config.units import show_size
 from rmbus.sim.scenario import ScenarioResult
 from rmbus.sim.summary import Group, Report, Run, Waits, busiest_first

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +10,19 @@ import click
 
 from rmbus.cli.arrays import array_options, warn_of_idle_marks
 from rmbus.cli.dependencies import fold_waiting, waiting_options
+from rmbus.cli.flags import in_terms_of_options
 from rmbus.cli.options import amounts, duration, labels, option_group, pairs, size
 from rmbus.cli.output import say
 from rmbus.cli.ranks import count_tasks_on_nodes, node_options, ports_option, ranks_option
-from rmbus.cli.scripts import line_of, script_option
+from rmbus.cli.scripts import script_option
 from rmbus.cli.signal_options import aim_warning, warning_options
 from rmbus.client.apps import Apps, callers_environment
 from rmbus.messages.apps import SubmitReply
+from rmbus.messages.variables import SET_BY_RMBUS, TORCH_NAMES
 
 # Everything after the first argument belongs to the command.
 TAKES_A_COMMAND = {"allow_interspersed_args": False}
-_BAD_FIELD = re.compile(r"(?P<cause>.+) - at `\$\.(?P<field>\w+).*`")
-_FIELD_RULE = re.compile(r"`(?P<field>\w+)` (?P<cause>.+)")
+_INSTEAD_OF_SETTING = {"CUDA_VISIBLE_DEVICES": "; ask for GPUs with --gpu", "PWD": "; use --chdir"}
 _SLURM_PLACEHOLDER = re.compile(r"%[0-9]*([jAaxNu])")
 _INSTEAD_OF_SLURMS = {"j": "{id}", "A": "{id}", "a": "{task}", "x": "{name}", "N": "{node}", "u": "{user}"}
 
@@ -121,6 +123,7 @@ async def send(apps: Apps, options: dict[str, Any]) -> SubmitReply:
     if "items" in fields:
         warn_of_idle_marks(fields["command"])
     if extra := fields.pop("extra", None):
+        _warn_of_overridden(extra, is_on_nodes=bool(fields.keys() & {"node_count", "step"}))
         fields["environment"] = callers_environment() | extra
     try:
         reply = await apps.submit(fields.pop("command", []), **fields)
@@ -131,14 +134,10 @@ async def send(apps: Apps, options: dict[str, Any]) -> SubmitReply:
     return reply
 
 
-def in_terms_of_options(problem: str) -> click.UsageError:
-    """The checks name the message's fields, and the user typed options."""
-    options = {option.name: option for option in click.get_current_context().command.params}
-    found = _BAD_FIELD.fullmatch(problem) or _FIELD_RULE.fullmatch(problem)
-    if not found or found["field"] not in options:
-        return click.UsageError(problem)
-    cause = re.sub(r"^Expected `(?:int|float)`", "must be", found["cause"]).replace("Expected `str`", "must be text")
-    cause = f"it {cause}" if cause[0].islower() else cause
-    if place := line_of(click.get_current_context(), found["field"]):
-        cause += f" ({place})"
-    return click.BadParameter(cause, param=options[found["field"]])
+def _warn_of_overridden(names: Iterable[str], *, is_on_nodes: bool) -> None:
+    for name in names:
+        if name == "RMBUS_BROKER":
+            say("Warning: --env RMBUS_BROKER is not passed on; a task can call rmbus without it", err=True)
+        elif name in SET_BY_RMBUS or (is_on_nodes and name in TORCH_NAMES):
+            advice = _INSTEAD_OF_SETTING.get(name, "")
+            say(f"Warning: --env {name} has no effect, as rmbus decides that variable{advice}", err=True)

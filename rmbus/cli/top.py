@@ -9,8 +9,8 @@ import click
 from rmbus.cli.calling import broker_option, run_until_stopped, timeout_option
 from rmbus.cli.inspect import print_classes, print_pools
 from rmbus.cli.options import WholeSeconds
-from rmbus.cli.output import print_table, say
-from rmbus.cli.work import APP_HEADINGS, app_row, list_apps
+from rmbus.cli.output import say
+from rmbus.cli.work import list_apps, print_apps
 from rmbus.client.client import Client
 
 
@@ -34,7 +34,7 @@ def top(interval: int, urls: list[str], timeout: int) -> None:
                 say("")
                 print_classes(load)
                 say("")
-                print_table(APP_HEADINGS, map(app_row, apps))
+                print_apps(apps)
                 if not sys.stdout.isatty():
                     return
                 await asyncio.sleep(interval)

@@ -6,7 +6,8 @@ import click
 
 from rmbus.cli.calling import with_client
 from rmbus.cli.options import duration, start_time
-from rmbus.cli.output import print_json, print_table, say
+from rmbus.cli.output import print_json, say
+from rmbus.cli.tables import print_table
 from rmbus.client.client import Client
 from rmbus.config.ranges import some_of
 from rmbus.config.times import show_time
@@ -59,7 +60,7 @@ async def list_windows(client: Client, as_json: bool) -> None:
         (w.id, "open" if w.open else "planned", _shown(w.start), _shown(w.end), some_of(w.nodes), w.by, w.reason)
         for w in windows
     ]
-    print_table(["Window", "Status", "From", "Until", "Nodes", "By", "Reason"], rows)
+    print_table(["Window", "Status", "From", "Until", "Nodes", "By", "Reason"], rows, minor=["Reason", "By"])
 
 
 @window.command()

@@ -4,7 +4,7 @@ import shlex
 import sys
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import aclosing
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -13,18 +13,20 @@ from rmbus.cli.arrays import index_list, print_failures, shortened
 from rmbus.cli.calling import REFUSED, with_client
 from rmbus.cli.dependencies import brief_reason, waiting_facts
 from rmbus.cli.estimates import brief_estimate, full_estimate
-from rmbus.cli.output import print_json, print_table, say
+from rmbus.cli.flags import in_terms_of_options, with_flags
+from rmbus.cli.output import print_json, say
 from rmbus.cli.ranks import facts_about_ranks, print_steps
 from rmbus.cli.selection import cancel_selection, selection_options
-from rmbus.cli.submitting import in_terms_of_options
+from rmbus.cli.tables import print_table
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client, RequestFailed
-from rmbus.config.units import show_amounts, show_size
+from rmbus.config.units import show_amounts, show_duration, show_size
 from rmbus.messages.apps import AppInfo, AvoidedNode, TaskInfo
 from rmbus.messages.fields import WorkKind
 from rmbus.messages.replies import Reply
 
-APP_HEADINGS = ["Id", "Name", "User", "Kind", "Class", "Status", "Tasks", "Time", "Reason", "Starts"]
+_HEADINGS = ["Id", "Name", "User", "Kind", "Class", "Status", "Tasks", "Time", "Reason", "Starts"]
+_USERS_OWN = ("Item", "Command", "Folder", "Output", "Errors", "Tags", "Notes")
 _TASKS_SHOWN = 20
 
 
@@ -41,11 +43,14 @@ async def list_apps(
     return found[::-1]
 
 
-def app_row(app: AppInfo) -> list[object]:
-    number = app.id.rpartition("_")[2].lstrip("0")
+def print_apps(apps: Iterable[AppInfo]) -> None:
+    print_table(_HEADINGS, map(_app_row, apps), minor=["Kind", "Class", "Starts", "Reason", "Tasks"])
+
+
+def _app_row(app: AppInfo) -> list[object]:
     time = _elapsed(app.started, app.ended) if app.started else ""
     return [
-        number,
+        app.id,
         app.name,
         app.user,
         app.kind,
@@ -70,7 +75,7 @@ async def ps(client: Client, ended: bool, limit: int, as_json: bool, **selection
         found = await list_apps(client, None, None, ended=ended or bool(selection["ids"]), most=limit, **selection)
     except ValueError as error:
         raise in_terms_of_options(str(error)) from None
-    print_json(found) if as_json else print_table(APP_HEADINGS, map(app_row, found))
+    print_json(found) if as_json else print_apps(found)
 
 
 @click.command()
@@ -101,7 +106,9 @@ async def show(client: Client, app_id: str, task: int | None, as_json: bool) -> 
         "Output": app.output,
         "Errors": app.error if app.error != app.output else None,
         "Size": show_amounts(app.resources) if any(app.resources.values()) else "a whole place",
+        "Time limit": app.time_limit and show_duration(app.time_limit),
         "Inside": app.reservation,
+        "Parent": app.parent,
         "Nodes": ", ".join(app.nodes),
         **facts_about_ranks(app),
         "Avoids": "; ".join(map(_avoided_node, app.avoided)),
@@ -114,11 +121,15 @@ async def show(client: Client, app_id: str, task: int | None, as_json: bool) -> 
     }
     for name, value in facts.items():
         if value:
-            say(f"{name + ':':13}{value}")
+            say(f"{name + ':':13}{value}", exactly=name in _USERS_OWN)
     if app.tasks:
         notable = sorted(app.tasks, key=lambda task: task.exit_code == 0)[:_TASKS_SHOWN]
         say("")
-        print_table(["Task", "Attempt", "Node", "Time", "Exit", "Peak memory", "Cause"], map(_task_row, notable))
+        print_table(
+            ["Task", "Attempt", "Node", "Time", "Exit", "Peak memory", "Cause"],
+            map(_task_row, notable),
+            minor=["Cause"],
+        )
         if len(app.tasks) > _TASKS_SHOWN:
             say(f"--json lists {len(app.tasks) - _TASKS_SHOWN} more.")
     await print_steps(Apps(client), app)
@@ -171,7 +182,7 @@ async def change_each(change: Callable[[str], Awaitable[str]], ids: Iterable[str
             refused = True
             if as_json:
                 print_json(error.reply)
-            say(f"Error: {error} ({error.error})", err=True)
+            say(f"Error: {with_flags(error)} ({error.error})", err=True)
     if refused:
         sys.exit(REFUSED)
 
@@ -203,7 +214,7 @@ def _avoided_node(avoided: AvoidedNode) -> str:
 
 
 def _elapsed(start: datetime, end: datetime | None) -> str:
-    return str(timedelta(seconds=max(round(((end or datetime.now(UTC)) - start).total_seconds()), 0)))
+    return show_duration(max(round(((end or datetime.now(UTC)) - start).total_seconds()), 0), roughly=True)
 
 
 def _task_row(task: TaskInfo) -> list[object]:

@@ -92,6 +92,10 @@ class Client:
     async def reconfigure(self, text: str | None = None, *, dry_run: bool = False) -> replies.ReconfigureReply:
         return await self.request(requests.Reconfigure(text, dry_run), replies.ReconfigureReply)
 
+    async def config(self) -> str:
+        """The text of the configuration in force."""
+        return (await self.request(requests.QueryConfig(), replies.ConfigReply)).config
+
     async def drop_orchestrator(self, name: str) -> replies.DropReply:
         return await self.request(requests.DropOrchestrator(name), replies.DropReply)
 

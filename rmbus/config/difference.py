@@ -7,17 +7,17 @@ import msgspec
 from rmbus.config.model import Config
 from rmbus.config.patterns import Pattern
 from rmbus.config.schema import Duration, Limit
+from rmbus.config.units import show_duration
 
+SECTIONS = ("access", "timing", "scheduler", "submission", "masters", "history")
 _DERIVED = ("name", "top")
-_WRITTEN_AS = {"quantum_mb": "quantum"}
+WRITTEN_AS = {"quantum_mb": "quantum"}
 _LONGEST_LIST = 8
 
 
 def differences(old: Config, new: Config) -> list[str]:
     lines = [
-        line
-        for section in ("access", "timing", "scheduler", "submission", "masters", "history")
-        for line in _changed_keys(section, getattr(old, section), getattr(new, section))
+        line for section in SECTIONS for line in _changed_keys(section, getattr(old, section), getattr(new, section))
     ]
     for section in ("pools", "classes", "users"):
         lines += _changed_tables(section, getattr(old, section), getattr(new, section))
@@ -36,13 +36,13 @@ def _changed_tables(
 
 def _changed_keys(path: str, old: msgspec.Struct, new: msgspec.Struct) -> Iterator[str]:
     for field in old.__struct_fields__:
-        before, after, key = getattr(old, field), getattr(new, field), _WRITTEN_AS.get(field, field)
+        before, after, key = getattr(old, field), getattr(new, field), WRITTEN_AS.get(field, field)
         if before == after or field in _DERIVED:
             continue
         if isinstance(before, list | tuple) and max(len(before), len(after)) > _LONGEST_LIST:
             yield f"{path}.{key}: {_changed_members(before, after)}"
         else:
-            yield f"{path}.{key}: {_shown(key, before)} -> {_shown(key, after)}"
+            yield f"{path}.{key}: {shown(key, before)} -> {shown(key, after)}"
 
 
 def _changed_members(before: Sequence[str], after: Sequence[str]) -> str:
@@ -64,7 +64,7 @@ def _changed_matching_order(old: Config, new: Config) -> Iterator[str]:
         yield f"pools: order of matching {_listed(before)} -> {_listed(after)}"
 
 
-def _shown(key: str, value: object) -> str:
+def shown(key: str, value: object) -> str:
     """Exact, so that two different values never read the same."""
     match value:
         case bool() | None:
@@ -74,9 +74,9 @@ def _shown(key: str, value: object) -> str:
         case int() if key in ("quantum", "reserve_overage", "memory_mb"):
             return _exact_size(value)
         case int() | float() if isinstance(value, Duration) or key in ("min_run_time", "prediction_fudge"):
-            return f"{value:.15g}s"
+            return show_duration(value) if value == round(value, 3) else f"{value:.15g}s"
         case Limit():
-            amounts = (_shown(name, n) if name == "memory_mb" else f"{n} {name}" for name, n in value.items())
+            amounts = (shown(name, n) if name == "memory_mb" else f"{n} {name}" for name, n in value.items())
             return ", ".join(amounts) or "no limit"
         case dict():
             return f"{{{', '.join(f'{name}={text}' for name, text in value.items())}}}"

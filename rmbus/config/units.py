@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from fractions import Fraction
+from itertools import dropwhile
 
 from rmbus.messages.fields import Amounts
 
@@ -81,6 +82,17 @@ def show_size(megabytes: float) -> str:
         if megabytes >= size:
             return f"{round(megabytes / size, 2):g} {unit}"
     return f"{megabytes:g} MB"
+
+
+def show_duration(seconds: float, *, roughly: bool = False) -> str:
+    """As `parse_duration` reads it, such as "1h30m". `roughly` keeps whole seconds, and only the two largest units."""
+    rest = round(seconds) if roughly else round(seconds, 3)
+    parts = []
+    for unit in "dhm":
+        count, rest = divmod(rest, int(_SECONDS_IN[unit]))
+        parts.append((int(count), unit))
+    shown = list(dropwhile(lambda part: not part[0], [*parts, (round(rest, 3), "s")]))[: 2 if roughly else None]
+    return "".join(f"{count:.12g}{unit}" for count, unit in shown if count) or "0s"
 
 
 def show_amounts(amounts: Amounts) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rmbus.bus.exchange import ORIGIN_HEADER, RESEND_HEADER
 from rmbus.bus.link import Channel, Delivery, Properties
+from rmbus.config.units import show_duration
 from rmbus.head.fair_queue import FairQueue, Lane, Path
 from rmbus.head.publisher import PROBE
 from rmbus.messages import names
@@ -117,7 +118,7 @@ def has_expired(message: Input, now: float) -> bool:
 
 def refuse_if_overdue(message: Input, now: float) -> None:
     if message.queue in REQUEST_QUEUES and now - message.arrived > LONGEST_WAIT:
-        raise _try_again(f"it has waited over {LONGEST_WAIT} s behind this sender's other requests")
+        raise _try_again(f"it has waited over {show_duration(LONGEST_WAIT)} behind this sender's other requests")
 
 
 def _try_again(cause: str) -> Refused:

@@ -24,7 +24,7 @@ from rmbus.messages.codec import Decoded, type_name
 from rmbus.messages.events import State
 from rmbus.messages.history import HistoryQuery
 from rmbus.messages.orders import LogChunk, LogOrder, Order
-from rmbus.messages.replies import Refused, Reply
+from rmbus.messages.replies import ConfigReply, Refused, Reply
 from rmbus.messages.reports import NodeMetrics, OrchestratorState
 from rmbus.scheduler import Scheduler
 
@@ -196,6 +196,9 @@ class Manager:
                 return queries.load(self.cluster, self.scheduler, now)
             case requests.QueryTimeline(limit=limit):
                 return self.scheduler.timeline(limit, now)
+            case requests.QueryConfig():
+                roles.named(sender)
+                return ConfigReply(ok=True, message="the configuration in force", config=self.cluster.config.text)
             case requests.QueryWindows():
                 return self._windows.listing()
             case requests.QueryOccupancy() as query:

@@ -9,24 +9,9 @@ from rmbus.cluster.apps import App, Task
 from rmbus.cluster.cluster import Cluster
 from rmbus.manager.apps.ports import address_of
 from rmbus.messages.orders import RoomOrder
+from rmbus.messages.variables import TORCH_NAMES
 
 _LONGEST_LIST = 100_000  # Linux takes 128 KB in one variable.
-
-# PyTorch's name for each of rmbus's own. `torchrun` reads its flags from those that start with PET_.
-TORCH_NAMES = {
-    "RANK": "RMBUS_RANK",
-    "WORLD_SIZE": "RMBUS_RANKS",
-    "LOCAL_RANK": "RMBUS_LOCAL_RANK",
-    "LOCAL_WORLD_SIZE": "RMBUS_LOCAL_RANKS",
-    "GROUP_RANK": "RMBUS_NODE_RANK",
-    "NODE_RANK": "RMBUS_NODE_RANK",
-    "MASTER_ADDR": "RMBUS_MAIN_ADDRESS",
-    "MASTER_PORT": "RMBUS_MAIN_PORT",
-    "PET_NNODES": "RMBUS_NODE_COUNT",
-    "PET_NODE_RANK": "RMBUS_NODE_RANK",
-    "PET_MASTER_ADDR": "RMBUS_MAIN_ADDRESS",
-    "PET_MASTER_PORT": "RMBUS_MAIN_PORT",
-}
 
 
 def without_torch_names(environment: dict[str, str]) -> dict[str, str]:

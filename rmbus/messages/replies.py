@@ -69,6 +69,12 @@ class ReconfigureReply(Reply, tag="reconfigure_reply"):
     affected: list[AffectedWork]
 
 
+class ConfigReply(Reply, tag="config_reply"):
+    """`config` is the text that was last applied."""
+
+    config: str
+
+
 class WindowReply(Reply, tag="window_reply"):
     """`affected` lists the work that would run into the window and is not preemptable."""
 
@@ -317,6 +323,7 @@ AdminReply = (
     | ReportReply
     | VaryReply
     | ReconfigureReply
+    | ConfigReply
     | WindowReply
     | WindowsReply
     | DropReply

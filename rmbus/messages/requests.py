@@ -113,6 +113,10 @@ class QueryHeads(Query, tag="query_heads"):
     """The master and its backups."""
 
 
+class QueryConfig(Query, tag="query_config"):
+    """The configuration in force. It names users, so it needs a sender."""
+
+
 class QueryState(Query, tag="query_state"):
     """Where to start reading `rmbus.state`. With `fresh`, a new full state is published first."""
 

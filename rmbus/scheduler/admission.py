@@ -9,7 +9,7 @@ from rmbus.cluster.facts import WorkSpec
 from rmbus.cluster.model import Work
 from rmbus.cluster.resources import NOTHING, Resources, total
 from rmbus.config.model import Config, WorkClass
-from rmbus.config.units import show_amounts
+from rmbus.config.units import show_amounts, show_duration
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import Amounts
 from rmbus.scheduler.obstacles import obstacle_to
@@ -182,7 +182,9 @@ def _growth_caps(work: Work, rules: WorkClass) -> Iterator[tuple[int, str, str]]
         if rules.prediction and work.running and progress.mean_item_seconds:
             horizon = (progress.mean_init_seconds or 0) + rules.prediction_fudge
             left = max(0, math.ceil(items - horizon * work.held * threads / progress.mean_item_seconds))
-            message = f"Only about {left} work items would be left in the {horizon:g} s that a new process needs."
+            message = (
+                f"Only about {left} work items would be left in the {show_duration(horizon)} that a new process needs."
+            )
             yield math.ceil(left / threads), "prediction", message
     first = rules.initialization_cap
     if first and not work.running:

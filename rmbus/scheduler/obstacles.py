@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from rmbus.config.units import show_size
 from rmbus.messages.events import Reason
 from rmbus.scheduler.state import NodeRoom, Queue, Scope
 from rmbus.scheduler.state.nodes import count_up_to
@@ -26,7 +27,7 @@ def obstacle_to(queue: Queue) -> Reason | None:
         return Reason("too_large", f"It needs {ask}, and its nodes could hold only {room} if they were empty.")
     if sufficient := [node.spec.capacity for node in nodes if node.spec.capacity.holds(queue.size)]:
         rules = queue.account.rules
-        spare = f"more than the {rules.reserve_overage} MB to spare that class {rules.name} allows"
+        spare = f"more than the {show_size(rules.reserve_overage or 0)} to spare that class {rules.name} allows"
         return Reason("no_matching_node", f"The smallest node that holds {ask} has {min(sufficient)}, {spare}.")
     wanted = queue.size.counts()
 

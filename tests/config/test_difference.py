@@ -8,10 +8,10 @@ from rmbus.config.parse import parse_config
     ("old", "new", "lines"),
     [
         ("timing.lease = '2000ms' # the same", "", []),
-        ("", "timing.restart_grace = '30d'", ["timing.restart_grace: 300s -> 2592000s"]),
+        ("", "timing.restart_grace = '30d'", ["timing.restart_grace: 5m -> 30d"]),
         ("", "access.admins = ['ops']", ["access.admins: [] -> [ops]"]),
         ("", "[classes.batch]", ["classes.normal: removed", "classes.batch: added"]),
-        ("", "classes.normal.min_run_time = '1m'", ["classes.normal.min_run_time: 0s -> 60s"]),
+        ("", "classes.normal.min_run_time = '1m'", ["classes.normal.min_run_time: 0s -> 1m"]),
         ("", "classes.normal.preemptable = false", ["classes.normal.preemptable: true -> false"]),
         ("", "scheduler.allotment = {memory = '2TB'}", ["scheduler.allotment: none -> 2 TB"]),
         ("users.a.cap = {cpu = 1}", "users.a.cap = {cpu = 1, gpu = 0}", ["users.a.cap: 1 cpu -> 1 cpu, 0 gpu"]),

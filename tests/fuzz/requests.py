@@ -106,6 +106,9 @@ class Requests:
             self._farm.ask("add_window", **self.add_window())
         return {"id": self._any(each.id for each in self._cluster.windows())}
 
+    def query_config(self):
+        return {}
+
     def query_windows(self):
         return {}
 

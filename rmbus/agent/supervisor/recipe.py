@@ -12,15 +12,11 @@ from rmbus.agent.supervisor.marks import MARK
 from rmbus.agent.supervisor.scratch import is_scratch
 from rmbus.messages.node_variables import node_variables
 from rmbus.messages.orders import Launch, TaskOrder
-from rmbus.messages.ranks import RANK_VARIABLES
 from rmbus.messages.sessions import TerminalSize
 from rmbus.messages.task_calls import RLIMIT_TAG
+from rmbus.messages.variables import TASK_VARIABLES
 
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
-# A task that was submitted from inside another must not see that one's values.
-_TASK_VARIABLES = {MARK, *RANK_VARIABLES} | {
-    f"RMBUS_{name}" for name in ("APP", "TASK", "TASKS", "ATTEMPT", "NODE", "MASTER_TOKEN", "HTTP")
-}
 _LIMITS: dict[str, int] = {
     name: getattr(resource, f"RLIMIT_{name.upper()}")
     for name in ("as", "core", "cpu", "data", "fsize", "nofile", "nproc", "stack")
@@ -61,7 +57,7 @@ def recipe_for(order: TaskOrder, launch: Launch, terms: Terms, mark: str, tag: i
     if account:
         environment |= {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
     environment |= node_variables(launch.environment, os.environ) | launch.environment
-    for name in _TASK_VARIABLES:
+    for name in TASK_VARIABLES:
         environment.pop(name, None)
     if is_scratch(environment.get("TMPDIR", "")):
         del environment["TMPDIR"]

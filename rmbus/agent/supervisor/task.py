@@ -20,7 +20,7 @@ from rmbus.agent.supervisor.memory import MemoryGauge
 from rmbus.agent.supervisor.processes import ProcessTable, signal_all
 from rmbus.agent.supervisor.signals import Signals
 from rmbus.agent.supervisor.spawning import Spawned, read_failure
-from rmbus.config.units import show_size
+from rmbus.config.units import show_duration, show_size
 from rmbus.messages.orders import EndCause, Launch, TaskOrder, TaskReport
 
 DRAIN_SECONDS = 2
@@ -112,8 +112,8 @@ class RunningTask:
         elif self._memory.measure(members, self._memory_mb * _MB) > self._memory_mb * _MB:
             self._cause, self._message = "memory", self._memory_message()
             self.stop(table, "memory", grace=0)
-        if not self.is_stopping and now >= self._started_at + (self._time_limit or math.inf):
-            self.stop(table, "time_limit", f"it reached its time limit of {self._time_limit:g} s")
+        if not self.is_stopping and self._time_limit and now >= self._started_at + self._time_limit:
+            self.stop(table, "time_limit", f"it reached its time limit of {show_duration(self._time_limit)}")
         if not self.is_stopping and now >= self._drained_at:
             self.stop(table, "exited")
         if self.is_warned and now >= self._drained_at:  # Its command has taken the hint, and left processes behind.

@@ -3,12 +3,15 @@
 from rmbus.cluster.apps import App, Apps
 from rmbus.cluster.cluster import Cluster
 from rmbus.manager.roles import TaskSender
+from rmbus.messages.apps import APPS_OWNER
 from rmbus.messages.indexes import MAX_CHOSEN, Indexes
 from rmbus.messages.replies import Refused
 
 
 def full_id(apps: Apps, text: str) -> str:
-    text = text.strip().lower()
+    """It takes any letter case, and the `rmbus/` that the state stream's owner would put before it."""
+    text = text.strip().lower().removeprefix(f"{APPS_OWNER}/")
+    text = text.removeprefix(f"application_{apps.last_id.epoch}_") if apps.last_id and _is_number(text[-1:]) else text
     short = apps.last_id and text.isascii() and text.isdecimal()
     return f"application_{apps.last_id.epoch}_{int(text):04}" if apps.last_id and short else text
 

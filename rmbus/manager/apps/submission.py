@@ -25,6 +25,7 @@ from rmbus.cluster.wait_facts import HoldSet
 from rmbus.config.errors import suggestion
 from rmbus.config.model import Config, WorkClass
 from rmbus.config.rules import Rule
+from rmbus.config.units import show_duration
 from rmbus.manager.apps import later
 from rmbus.manager.apps.bounds import check_app
 from rmbus.manager.apps.dependencies import checked_waits, set_waits
@@ -166,7 +167,10 @@ def time_limit_in(rules: WorkClass | None, kind: WorkKind, asked: float | None) 
     if rules is None or kind == "service":
         return asked
     if asked and rules.max_run_time and asked > rules.max_run_time:
-        raise Refused("invalid", f"class {rules.name} allows {rules.max_run_time:g} s at most, not {asked:g} s")
+        raise Refused(
+            "invalid",
+            f"class {rules.name} allows {show_duration(rules.max_run_time)} at most, not {show_duration(asked)}",
+        )
     limit = asked or rules.default_run_time or rules.max_run_time
     return float(limit) if limit else None
 

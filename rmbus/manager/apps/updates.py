@@ -9,6 +9,7 @@ from rmbus.cluster.facts import Constraints, WorkSpec
 from rmbus.cluster.footprints import bytes_of
 from rmbus.cluster.resources import NOTHING
 from rmbus.cluster.wait_facts import Dependency
+from rmbus.config.units import show_duration
 from rmbus.manager.apps.bounds import check_size
 from rmbus.manager.apps.dependencies import checked_waits, refuse_circle, set_waits
 from rmbus.manager.apps.lookup import require_live
@@ -96,7 +97,7 @@ def _time_limit(cluster: Cluster, app: App, asked: float | None, *, is_admin: bo
     if asked is None or is_admin:
         return asked or old
     if old and asked > old and (app.running or app.idle):
-        cause = f"{app.id} is running, so only an admin may lengthen its limit of {old:g} s"
+        cause = f"{app.id} is running, so only an admin may lengthen its limit of {show_duration(old)}"
         raise Refused("not_authorized", cause)
     if old and asked <= old:
         return asked
@@ -113,7 +114,7 @@ def _expiry(request: Amend, now: float) -> float | None:
     if request.expires and request.expires.timestamp() <= now:
         raise Refused("invalid", "`expires` is in the past")
     if request.expires and request.expires.timestamp() > now + MAX_LIFETIME:
-        raise Refused("invalid", f"`expires` is more than {MAX_LIFETIME:.0f} seconds away")
+        raise Refused("invalid", f"`expires` is more than {MAX_LIFETIME // (365 * 86_400):.0f} years away")
     return request.expires.timestamp() if request.expires else None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from rmbus.cluster.apps import App
 from rmbus.cluster.masters import AttemptOpened, MasterState
+from rmbus.config.units import show_duration
 from rmbus.manager.apps.endings import decide, stop_tasks
 from rmbus.manager.masters.demands import Demands
 from rmbus.manager.recorder import Recorder
@@ -71,7 +72,9 @@ class Attempts:
         if own:
             stop_tasks(self._recorder, [own], "finished" if master.finished else "silent", now)
         else:
-            decide(self._recorder, app, "failed", Reason("silent", f"Its master was silent for {patience:g} s."))
+            decide(
+                self._recorder, app, "failed", Reason("silent", f"Its master was silent for {show_duration(patience)}.")
+            )
         return math.inf
 
     def _watch_containers(self, app: App, master: MasterState, now: float) -> float:
