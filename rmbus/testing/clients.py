@@ -2,22 +2,19 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from typing import TYPE_CHECKING
 
 from rmbus.client.client import Client, Expected, RequestFailed
 from rmbus.client.follower import Follower
 from rmbus.messages.events import State
 from rmbus.messages.fields import Message
+from rmbus.testing.cluster import VirtualCluster
 from rmbus.testing.head import PROBE_SECONDS, VirtualHead
-
-if TYPE_CHECKING:
-    from rmbus.testing.kit import Kit
 
 PATIENCE = 1800  # Virtual seconds in which nothing changes.
 _TURNS = 20  # Of the event loop, for the program to act in before time moves.
 
 
-async def _idle(kit: "Kit", head: VirtualHead) -> None:
+async def _idle(kit: VirtualCluster, head: VirtualHead) -> None:
     before = len(head.journal)
     for _ in range(_TURNS):
         await asyncio.sleep(0)
@@ -32,7 +29,7 @@ async def _idle(kit: "Kit", head: VirtualHead) -> None:
 
 
 class KitClient(Client):
-    def __init__(self, kit: "Kit", head: VirtualHead, user: str) -> None:
+    def __init__(self, kit: VirtualCluster, head: VirtualHead, user: str) -> None:
         super().__init__("amqp://kit.invalid/")  # It never connects.
         self._kit, self._head, self._user = kit, head, user
 
@@ -50,7 +47,7 @@ class KitClient(Client):
 
 
 class KitFollower(Follower):
-    def __init__(self, client: Client, kit: "Kit", head: VirtualHead) -> None:
+    def __init__(self, client: Client, kit: VirtualCluster, head: VirtualHead) -> None:
         super().__init__(client)
         self._kit, self._head = kit, head
 

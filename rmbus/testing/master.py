@@ -1,6 +1,6 @@
 """An application master that a test drives call by call."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -9,9 +9,7 @@ from rmbus.messages import masters as protocol
 from rmbus.messages.fields import Amounts, WorkStatus
 from rmbus.messages.masters import ANYWHERE, Allocated, AllocateReply, AskUpdate, Completed
 from rmbus.messages.replies import Reply
-
-if TYPE_CHECKING:
-    from rmbus.testing.kit import Kit
+from rmbus.testing.cluster import VirtualCluster
 
 _PATIENCE = 60
 
@@ -19,7 +17,7 @@ _PATIENCE = 60
 class KitMaster:
     """`ask`, `release` and `resize` gather changes, and the next `allocate` sends them."""
 
-    def __init__(self, kit: "Kit", app_id: str, user: str) -> None:
+    def __init__(self, kit: VirtualCluster, app_id: str, user: str) -> None:
         self.id = app_id
         self.response_id = 0
         self.completed: list[Completed] = []
