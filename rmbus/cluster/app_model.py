@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal, cast
 
 from rmbus.cluster import app_facts as facts
-from rmbus.cluster.app_facts import AppSpec, TaskResult, Turn, Verdict
+from rmbus.cluster.app_facts import TaskResult, Turn, Verdict
+from rmbus.cluster.app_specs import AppSpec
 from rmbus.cluster.attempts import AttemptLog
 from rmbus.cluster.facts import Granted, Released, WorkKey
 from rmbus.cluster.lives import AppState, TaskState

@@ -6,7 +6,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from rmbus.cluster.app_facts import Program
+from rmbus.cluster.app_specs import Program
 
 _BYTES_A_VARIABLE = 128  # What Python adds to its name and its value.
 _WORTH_SHARING = 512  # Bytes.

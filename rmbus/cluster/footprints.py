@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec.msgpack import encode
 
-from rmbus.cluster.app_facts import AppSpec, Program
+from rmbus.cluster.app_specs import AppSpec, Program
 from rmbus.cluster.environments import Environments
 from rmbus.cluster.facts import Constraints
 from rmbus.config.ranges import count

@@ -11,13 +11,13 @@ from rmbus.cluster.app_facts import (
     AppDecided,
     AppDescribed,
     AppEnded,
-    AppSpec,
     GangRequeued,
     TaskEnded,
     TaskResult,
     TaskStarted,
     Verdict,
 )
+from rmbus.cluster.app_specs import AppSpec
 from rmbus.cluster.resources import Resources
 from tests.faults.judge import require
 

@@ -1,6 +1,6 @@
 """The most that submitted work may make a head keep. Each check raises Refused."""
 
-from rmbus.cluster.app_facts import AppSpec
+from rmbus.cluster.app_specs import AppSpec
 from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import MAX_LIVE_WORK, Cluster
 from rmbus.cluster.footprints import Footprint, bytes_of

@@ -2,7 +2,7 @@
 
 import re
 
-from rmbus.cluster.app_facts import AppSpec
+from rmbus.cluster.app_specs import AppSpec
 from rmbus.cluster.apps import App, Apps
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.wait_facts import BeginSet, DependenciesJudged, Dependency, NameTurn, WaitsSet

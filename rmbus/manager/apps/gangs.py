@@ -5,7 +5,8 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from rmbus.cluster.app_facts import GangRequeued, RanksPlaced, Share, StepSpec, Turn
+from rmbus.cluster.app_facts import GangRequeued, RanksPlaced, Share, Turn
+from rmbus.cluster.app_specs import StepSpec
 from rmbus.cluster.apps import App
 from rmbus.manager.apps import fates
 from rmbus.manager.apps.endings import decide, fail_for, stop_tasks

@@ -4,7 +4,7 @@ import math
 
 from msgspec.structs import replace
 
-from rmbus.cluster.app_facts import AppSpec
+from rmbus.cluster.app_specs import AppSpec
 from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.facts import Booked, Unbooked, WorkDescribed, WorkSpec

@@ -4,7 +4,8 @@ from itertools import chain, islice
 
 from msgspec.structs import replace
 
-from rmbus.cluster.app_facts import AppDescribed, AppReopened, AppSpec, GangRequeued, TasksRerun, Turn
+from rmbus.cluster.app_facts import AppDescribed, AppReopened, GangRequeued, TasksRerun, Turn
+from rmbus.cluster.app_specs import AppSpec
 from rmbus.cluster.apps import App
 from rmbus.cluster.waits import has_failed_dependency
 from rmbus.config.ranges import some_of

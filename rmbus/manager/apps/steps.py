@@ -9,7 +9,8 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from rmbus.cluster.app_facts import Share, StepSpec
+from rmbus.cluster.app_facts import Share
+from rmbus.cluster.app_specs import StepSpec
 from rmbus.cluster.apps import App, Task, task_id
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.facts import Ask, Constraints, WorkSpec

@@ -5,16 +5,8 @@ from pathlib import PurePath
 
 from msgspec.structs import astuple, replace
 
-from rmbus.cluster.app_facts import (
-    AppDescribed,
-    AppSpec,
-    EnvironmentShared,
-    IdIssued,
-    MasterSpec,
-    Program,
-    StepsCounted,
-    WarningSpec,
-)
+from rmbus.cluster.app_facts import AppDescribed, EnvironmentShared, IdIssued, StepsCounted
+from rmbus.cluster.app_specs import AppSpec, MasterSpec, Program, WarningSpec
 from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.environments import is_worth_sharing

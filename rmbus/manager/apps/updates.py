@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from rmbus.cluster.app_facts import AppDescribed, AppSpec
+from rmbus.cluster.app_facts import AppDescribed
+from rmbus.cluster.app_specs import AppSpec
 from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.facts import Constraints, WorkSpec

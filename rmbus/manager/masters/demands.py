@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rmbus.cluster import facts
-from rmbus.cluster.app_facts import AppSpec
+from rmbus.cluster.app_specs import AppSpec
 from rmbus.cluster.apps import App
 from rmbus.cluster.facts import Ask, Constraints, WorkSpec
 from rmbus.cluster.masters import AskGroup, AsksSet, Assigned, Container, MasterState
