@@ -1,5 +1,6 @@
 """Where the `rmbus` program starts."""
 
+import gc
 import signal
 
 
@@ -12,6 +13,7 @@ def start() -> None:
         main(prog_name="rmbus")
     finally:
         _let_interrupts_kill()
+        gc.freeze()  # Otherwise Python looks through every loaded module for garbage as it exits.
 
 
 def _let_interrupts_kill() -> None:

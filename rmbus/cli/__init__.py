@@ -13,7 +13,7 @@ from rmbus.version import VERSION
 _SECTIONS = {
     "Run work": {
         "run": ("run", "Run a command, show its output and return its exit code."),
-        "submit": ("run", "Queue a job."),
+        "submit": ("submit", "Queue a job."),
         "step": ("step", "Run a command on the ranks of a running job."),
         "wait": ("run", "Wait for work to end."),
         "ps": ("work", "List submitted work."),
@@ -84,6 +84,9 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
+        # Loading a command, and later a large cluster, makes many long-lived objects. At its usual pace the collector
+        # would walk them again and again.
+        gc.set_threshold(50_000, 20, 100)
         module = importlib.import_module(f"rmbus.cli.{_MODULES[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
@@ -100,5 +103,3 @@ def main() -> None:
     """Fair shares of a cluster, over RabbitMQ."""
     if signal.getsignal(signal.SIGINT) == signal.SIG_DFL:  # The command is loaded, and now tidies up after Ctrl-C.
         signal.signal(signal.SIGINT, signal.default_int_handler)
-    # A large cluster is many long-lived objects, which the collector would otherwise walk again and again.
-    gc.set_threshold(50_000, 20, 100)

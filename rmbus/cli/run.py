@@ -1,4 +1,4 @@
-"""`rmbus run`, `submit`, `wait` and `logs`."""
+"""`rmbus run`, `wait` and `logs`."""
 
 import asyncio
 import sys
@@ -89,17 +89,6 @@ def run(urls: list[str], timeout: int, label_lines: bool, **options: Any) -> Non
 
     with plain_errors():
         sys.exit(asyncio.run(attend()))
-
-
-@click.command(cls=TakesScript, context_settings=TAKES_A_COMMAND)
-@room_options
-@job_options
-@program_options
-@with_client
-async def submit(client: Client, as_json: bool, **options: Any) -> None:
-    """Queue COMMAND, and print its id."""
-    reply = await send(Apps(client), options)
-    print_json(reply) if as_json else say(reply.id, exactly=True)
 
 
 @click.command()

@@ -1,5 +1,6 @@
 """Where each of Slurm's commands starts. A command is a module of this package with `main(arguments) -> int`."""
 
+import gc
 import importlib
 import io
 import os
@@ -18,6 +19,7 @@ def start(command: str) -> NoReturn:
     """Ctrl-C kills a command, unless it has set a handler of its own."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.set_threshold(50_000, 20, 100)  # Loading a command makes many objects, and none of them is garbage.
     _prepare_streams()
     code = run(command, sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):

@@ -3,7 +3,7 @@
 import click
 import pytest
 
-from rmbus.cli.run import submit
+from rmbus.cli.submit import submit
 
 SCRIPT = """#!/bin/sh
 # A sweep

@@ -10,7 +10,7 @@ import click
 from click.testing import CliRunner
 
 from rmbus.cli import main
-from rmbus.cli.run import submit
+from rmbus.cli.submit import submit
 from rmbus.client.inputs import read_items
 from rmbus.config.ducc import import_ducc
 from rmbus.config.errors import ConfigError
