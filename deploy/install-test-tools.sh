@@ -24,6 +24,8 @@ for program in "$@"; do
     case $program in
     chromium) debian="chromium fonts-dejavu-core" forge= ;;
     prometheus | promtool) debian=prometheus forge=prometheus ;;
+    mpicc.openmpi | mpirun.openmpi) debian="openmpi-bin libopenmpi-dev gcc" forge= ;;
+    mpicc.mpich | mpirun.mpich) debian="mpich libmpich-dev gcc" forge= ;;
     systemd-analyze) debian=systemd forge= ;;
     docker-compose)
         docker compose version >/dev/null 2>&1 && continue
