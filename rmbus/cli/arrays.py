@@ -12,6 +12,7 @@ from rmbus.cli.output import print_json, printable, say
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client, RequestFailed
 from rmbus.client.inputs import read_items
+from rmbus.config.units import show_duration
 from rmbus.failover import Unavailable
 from rmbus.messages.apps import MAX_LIFETIME, AppInfo, FailureGroup
 from rmbus.messages.indexes import Indexes
@@ -78,7 +79,9 @@ async def rerun(
 ) -> None:
     """Run a job's failed tasks again, revive the jobs that their failure cancelled, and print the id to wait for."""
     if time_limit is not None and not 0 < time_limit <= MAX_LIFETIME:
-        raise click.BadParameter(f"it must be above 0 and at most {MAX_LIFETIME:.0f} s", param_hint="'--time-limit'")
+        raise click.BadParameter(
+            f"it must be above 0 and at most {show_duration(MAX_LIFETIME)}", param_hint="'--time-limit'"
+        )
     if memory == 0:
         raise click.BadParameter("no task can run without memory", param_hint="'--memory'")
     try:
@@ -111,12 +114,12 @@ async def print_failures(apps: Apps, app: AppInfo) -> None:
         if endings and endings[number]:
             say(f"  The error output of task {group.task} ends:")
             for line in endings[number]:
-                say(f"    {line.expandtabs(4)[:_LONGEST_LINE]}")
+                say(f"    {line.expandtabs(4)[:_LONGEST_LINE]}", exactly=True)
     if others := app.failures[_GROUPS_SHOWN:]:
         say(f"--json lists {len(others)} more causes.")
     if groups and app.command and app.kind == "job" and not app.step:
         flags = "".join(_REMEDIES.get(each.cause, "") for each in groups)
-        name = app.id.rpartition("_")[2].lstrip("0") + ("" if app.task is None else f".{app.task}")
+        name = app.id + ("" if app.task is None else f".{app.task}")
         say("")
         say(f"To try again: rmbus rerun {name}{flags}")
 

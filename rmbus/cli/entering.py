@@ -7,6 +7,7 @@ import sys
 import click
 
 from rmbus.cli.calling import broker_option, on_stop_signals, plain_errors, timeout_option, with_client
+from rmbus.cli.flags import in_terms_of_options
 from rmbus.cli.output import print_json, say
 from rmbus.cli.printer import Printer
 from rmbus.cli.run import INTERRUPTED
@@ -62,7 +63,7 @@ def exec(
         try:
             sys.exit(asyncio.run(enter()))
         except ValueError as error:
-            raise click.UsageError(str(error)) from None
+            raise in_terms_of_options(str(error)) from None
 
 
 @click.command()

@@ -16,7 +16,7 @@ from queue import SimpleQueue
 
 from rmbus.cli.calling import Failure
 from rmbus.cli.lines import STILL_SECONDS, Labeller, LineMerger
-from rmbus.cli.output import printable
+from rmbus.cli.output import for_people
 from rmbus.client.output.sources import Missing, Output
 from rmbus.messages.channels import Stream
 
@@ -127,7 +127,7 @@ def _write_whole(stream: Stream, data: bytes) -> None:
 
 
 def _notice(text: str) -> tuple[Stream, bytes]:
-    return "stderr", f"rmbus: {printable(text)}\n".encode(errors="replace")
+    return "stderr", f"rmbus: {for_people(text)}\n".encode(errors="replace")
 
 
 def _describe(loss: Missing) -> str:

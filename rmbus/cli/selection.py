@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 import click
 
+from rmbus.cli.flags import in_terms_of_options
 from rmbus.cli.options import option_group
 from rmbus.cli.output import print_json, say
 from rmbus.client.apps import Apps
@@ -55,7 +56,7 @@ async def cancel_selection(apps: Apps, selection: dict[str, Any], *, asks_first:
     try:
         ids = await (_cancel_if_confirmed(apps, selection) if asks_first else apps.cancel_selected(**selection))
     except ValueError as error:
-        raise click.UsageError(str(error)) from None
+        raise in_terms_of_options(str(error)) from None
     message = f"cancelled {_counted(ids)}" if ids else "no live work that you may cancel matches"
     print_json(SelectedReply(ok=True, message=message, ids=ids)) if as_json else say(message)
 

@@ -1,8 +1,9 @@
 """Tables that fit the terminal, or 80 columns in a pipe. Nothing is left out to make them fit."""
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
+from operator import le
 
 import click
 
@@ -57,9 +58,23 @@ def _laid_out(columns: _Columns, width: int) -> Iterable[list[str]]:
     widths = [min(max(1, *map(width_of, cells)), width) for cells in ordered]
     while sum(widths) + _GAP * (len(widths) - 1) > width and max(widths) > _GAP:
         widths[widths.index(max(widths))] -= 1
-    for cells in zip(*ordered, strict=True):
-        lines = zip_longest(*map(wrapped, cells, widths), fillvalue="")
-        yield [(" " * _GAP).join(map(padded, line, widths)).rstrip() for line in lines]
+    return (list(_lines_of(list(cells), widths, width)) for cells in zip(*ordered, strict=True))
+
+
+def _lines_of(cells: list[str], widths: list[int], width: int) -> Iterator[str]:
+    """A name that is too long for its column stays whole, so that it can be searched for. The row goes on below it."""
+    for place, cell in enumerate(cells):
+        if " " not in cell and width_of(cell) > widths[place]:
+            line = _joined(cells[: place + 1], widths)
+            if width_of(line) <= width and all(map(le, map(width_of, cells[:place]), widths)):
+                yield line
+                cells[: place + 1] = [""] * (place + 1)
+    if any(cells):
+        yield from (_joined(line, widths) for line in zip_longest(*map(wrapped, cells, widths), fillvalue=""))
+
+
+def _joined(cells: Sequence[str], widths: list[int]) -> str:
+    return (" " * _GAP).join(map(padded, cells, widths)).rstrip()
 
 
 def _named(columns: list[list[str]], row: int, width: int, lead: str = "  ") -> list[str]:

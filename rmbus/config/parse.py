@@ -12,6 +12,7 @@ from rmbus.config.classes import resolve_classes
 from rmbus.config.errors import ConfigError, suggestion
 from rmbus.config.model import Config
 from rmbus.config.pools import check_quantum, listed_nodes, resolve_pools
+from rmbus.config.units import show_duration
 from rmbus.messages.fields import check_amounts
 
 MAX_CONFIG_BYTES = 900_000  # It has to fit into a `reconfigure` request.
@@ -96,10 +97,10 @@ def _timing(written: Any) -> schema.Timing:
     timing = _table(written, schema.Timing, "timing")
     for key, least in _SHORTEST.items():
         if getattr(timing, key) < least:
-            raise ConfigError(f"timing.{key}", f"must be at least {least:g}s")
+            raise ConfigError(f"timing.{key}", f"must be at least {show_duration(least)}")
     for key, most in _LONGEST.items():
         if getattr(timing, key) > most:
-            raise ConfigError(f"timing.{key}", f"must be at most {most}s")
+            raise ConfigError(f"timing.{key}", f"must be at most {show_duration(most)}")
     return timing
 
 

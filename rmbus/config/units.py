@@ -87,6 +87,8 @@ def show_size(megabytes: float) -> str:
 def show_duration(seconds: float, *, roughly: bool = False) -> str:
     """As `parse_duration` reads it, such as "1h30m". `roughly` keeps whole seconds, and only the two largest units."""
     rest = round(seconds) if roughly else round(seconds, 3)
+    if 0 < rest < 1:
+        return f"{rest * 1000:.0f}ms"
     parts = []
     for unit in "dhm":
         count, rest = divmod(rest, int(_SECONDS_IN[unit]))

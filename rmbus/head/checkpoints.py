@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from rmbus.config.units import show_size
 from rmbus.head.files import read_history, write_history
 from rmbus.head.metrics import Metrics
 from rmbus.head.problems import Problems
@@ -74,7 +75,7 @@ class Checkpoints:
             self._saved = None
         free = shutil.disk_usage(self.path.parent).free
         if free < max(_LEAST_FREE_BYTES, 2 * size):
-            return f"the disk of {self.path.parent} is nearly full, with {free // 2**20} MB free"
+            return f"the disk of {self.path.parent} is nearly full, with {show_size(free // 2**20)} free"
         return None
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from rmbus.config.units import show_duration
 from rmbus.messages.events import Grant, Reason, WorkEntry
 from rmbus.messages.fields import Amounts
 from rmbus.messages.reports import NodeMetrics, WorkReport
@@ -158,7 +159,9 @@ class _Replay:
             # Nothing in a replay depends on whether a process has said that it runs, so that is saved.
             if not simulation.obey(entries, reports_starts=False) and not given_up:
                 return
-        raise TraceError(f"the scheduler does not settle {simulation.now:,.0f} seconds after the first job")
+        raise TraceError(
+            f"the scheduler does not settle {show_duration(simulation.now, roughly=True)} after the first job"
+        )
 
     def _follow(self, entry: WorkEntry) -> bool:
         """Returns whether the job stays."""

@@ -80,7 +80,7 @@ def test_each_task_sees_its_own_gpus(site):
         (["no-such-program"], 127, "can't run no-such-program: No such file"),
         (["--chdir", "/no/such", "true"], 126, "can't enter the folder /no/such"),
         (["--memory", "1TB", "true"], 1, "The largest on offer is 4 GB"),
-        (["--time-limit", "200ms", "sleep", "60"], 143, "time limit of 0.2 s"),
+        (["--time-limit", "200ms", "sleep", "60"], 143, "time limit of 200ms"),
         (
             ["--memory", "64MB", sys.executable, "-c", "x = b'x' * 2**29; import time; time.sleep(60)"],
             137,

@@ -151,7 +151,7 @@ def test_only_the_owner_and_admins_may_cancel_move_or_see_the_command():
         ({"tasks": 5, "gang": True}, "could hold only 4"),
         ({"tasks": 1_000_001}, "$.tasks"),
         ({"labels": {"os": "plan9"}}, "no node"),
-        ({"time_limit": 7200}, "allows 3600 s at most"),
+        ({"time_limit": 7200}, "allows 1h at most"),
         ({"kind": "service", "retries": 1}, "no meaning for a service"),
         ({"reservation": "9"}, "no application"),
     ],

@@ -14,6 +14,7 @@ from rmbus.agent.supervisor.sessions.session import Session
 from rmbus.agent.supervisor.sessions.sessions import Sessions
 from rmbus.agent.supervisor.spawning import Spawned, Spawner, read_failure
 from rmbus.agent.supervisor.task import RunningTask
+from rmbus.config.units import show_duration
 from rmbus.messages.sessions import MAX_EXECS_IN_TASK, USER_GONE_SECONDS, Exec, TerminalSize
 
 _KILLED = 137
@@ -101,4 +102,6 @@ class Entrances:
 
 def _abandon(task: RunningTask) -> None:
     """An end of file would let the task take a part of its input for the whole."""
-    task.stop(ProcessTable(), "exited", f"whoever gave it its input has been gone for {USER_GONE_SECONDS} s")
+    task.stop(
+        ProcessTable(), "exited", f"whoever gave it its input has been gone for {show_duration(USER_GONE_SECONDS)}"
+    )
