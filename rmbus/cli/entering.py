@@ -8,13 +8,13 @@ import click
 
 from rmbus.cli.calling import broker_option, on_stop_signals, plain_errors, timeout_option, with_client
 from rmbus.cli.flags import in_terms_of_options
-from rmbus.cli.output import print_json, say
-from rmbus.cli.printer import Printer
+from rmbus.cli.output import print_json, remark, say
 from rmbus.cli.run import INTERRUPTED
 from rmbus.cli.signal_options import SIGNAL_TARGETS, signal_name
 from rmbus.cli.submitting import TAKES_A_COMMAND
-from rmbus.cli.terminal import OwnConsole
 from rmbus.client.apps import Apps
+from rmbus.client.attending.printer import Printer
+from rmbus.client.attending.terminal import OwnConsole
 from rmbus.client.client import Client
 from rmbus.messages.replies import Reply
 from rmbus.messages.signals import SignalName, SignalTarget
@@ -51,7 +51,7 @@ def exec(
                 if not running.cancelling():
                     running.cancel()
 
-            with OwnConsole(Printer(), leave, pty=has_pty, stdin=stdin or not command) as console:
+            with OwnConsole(Printer(remark), leave, pty=has_pty, stdin=stdin or not command) as console:
                 running = asyncio.create_task(Apps(client).execute(app_id, command, console, task=task))
                 on_stop_signals(leave)
                 await asyncio.wait([running])

@@ -29,6 +29,11 @@ def for_people(text: object) -> str:
     return printable(short_ids(str(text)))
 
 
+def remark(text: str) -> str:
+    """A line of rmbus's own, among the output of tasks."""
+    return f"rmbus: {for_people(text)}"
+
+
 def say(text: object, *, err: bool = False, exactly: bool = False) -> None:
     """Say `exactly` what a program will read, and users' own text."""
     click.echo(printable(text) if exactly else for_people(text), err=err)

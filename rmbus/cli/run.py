@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-from collections.abc import Callable
 from contextlib import aclosing
 from typing import Any
 
@@ -10,7 +9,6 @@ import click
 from msgspec.structs import asdict
 
 from rmbus.cli.calling import (
-    Failure,
     broker_option,
     on_stop_signals,
     plain_errors,
@@ -18,14 +16,15 @@ from rmbus.cli.calling import (
     with_client,
 )
 from rmbus.cli.estimates import full_estimate
-from rmbus.cli.output import print_json, printable, say, short_ids
-from rmbus.cli.printer import Printer
+from rmbus.cli.output import print_json, printable, remark, say, short_ids
 from rmbus.cli.scripts import TakesScript
 from rmbus.cli.submitting import TAKES_A_COMMAND, job_options, program_options, room_options, send
-from rmbus.cli.terminal import OwnConsole, read_stdin, terminal_size
 from rmbus.client.apps import Apps
+from rmbus.client.attending import work
+from rmbus.client.attending.printer import Printer, StreamError
+from rmbus.client.attending.terminal import terminal_size
 from rmbus.client.client import Client, RequestFailed
-from rmbus.client.sessions.helpers import Helpers
+from rmbus.client.output.following import OnChange
 from rmbus.messages.apps import AppInfo, Attempt
 
 INTERRUPTED = 130
@@ -51,7 +50,11 @@ def run(urls: list[str], timeout: int, label_lines: bool, **options: Any) -> Non
 
     async def attend() -> int:
         async with Client(urls, timeout=timeout) as client:
-            apps, interrupts, printer = Apps(client), asyncio.Queue[None](), Printer(labelled=label_lines)
+            apps, interrupts, printer = (
+                Apps(client),
+                asyncio.Queue[None](),
+                Printer(remark, label_width=int(label_lines)),
+            )
             on_stop_signals(lambda: interrupts.put_nowait(None))
             sending = asyncio.create_task(send(apps, options))
             if not await _ends_first(sending, interrupts):
@@ -60,10 +63,11 @@ def run(urls: list[str], timeout: int, label_lines: bool, **options: Any) -> Non
                     return INTERRUPTED
                 interrupts.put_nowait(None)
             app_id = sending.result().id
-            if pty:
-                following = asyncio.create_task(_attach(apps, app_id, printer, lambda: interrupts.put_nowait(None)))
-            else:
-                following = asyncio.create_task(_attend(apps, app_id, printer, stdin=options["stdin"]))
+            following = asyncio.create_task(
+                work.attach(apps, app_id, printer, _reporter(printer), on_escape=lambda: interrupts.put_nowait(None))
+                if pty
+                else work.attend(apps, app_id, printer, _reporter(printer), stdin=options["stdin"])
+            )
             try:
                 if await _ends_first(following, interrupts):
                     return conclude(following.result()) or printer.exit_code
@@ -71,7 +75,7 @@ def run(urls: list[str], timeout: int, label_lines: bool, **options: Any) -> Non
                     following.cancel()
                     await asyncio.wait([following])
                     following = asyncio.create_task(apps.wait(app_id))
-                cancelling = asyncio.create_task(_cancel(apps, app_id))
+                cancelling = asyncio.create_task(work.cancel(apps, app_id))
                 if await _ends_first(cancelling, interrupts):
                     cancelling.result()
                     printer.say(f"cancelled {app_id}; Ctrl-C again leaves without waiting for it to stop")
@@ -80,8 +84,8 @@ def run(urls: list[str], timeout: int, label_lines: bool, **options: Any) -> Non
                     printer.say(f"{app_id} may still run; `rmbus cancel {app_id}` stops it")
                 await printer.finish_soon()
                 return INTERRUPTED
-            except (BrokenPipeError, Failure, RequestFailed):
-                await _cancel(apps, app_id)
+            except (BrokenPipeError, StreamError, RequestFailed):
+                await work.cancel(apps, app_id)
                 raise
             finally:
                 following.cancel()
@@ -133,14 +137,14 @@ def logs(
 
     async def print_logs(apps: Apps, printer: Printer) -> None:
         if follow:
-            await _follow(apps, app_id, printer, task, attempt)
+            await work.follow(apps, app_id, printer, _reporter(printer), task=task, attempt=attempt)
             return
         async with aclosing(apps.output(app_id, task, attempt=attempt)) as batches:
             await printer.print_all(batches)
 
     async def until_interrupted() -> int:
         async with Client(urls, timeout=timeout) as client:
-            interrupts, printer = asyncio.Queue[None](), Printer(labelled=label_lines)
+            interrupts, printer = asyncio.Queue[None](), Printer(remark, label_width=int(label_lines))
             on_stop_signals(lambda: interrupts.put_nowait(None))
             printing = asyncio.create_task(print_logs(Apps(client), printer))
             if await _ends_first(printing, interrupts):
@@ -154,35 +158,12 @@ def logs(
         sys.exit(asyncio.run(until_interrupted()))
 
 
-async def _attend(apps: Apps, app_id: str, printer: Printer, *, stdin: bool) -> AppInfo:
-    async with Helpers() as helpers:
-        if stdin:
-            helpers.start(apps.feed(app_id, read_stdin()))
-        return await helpers.beside(_follow(apps, app_id, printer, attend=True))
-
-
-async def _attach(apps: Apps, app_id: str, printer: Printer, on_escape: Callable[[], None]) -> AppInfo:
-    """The terminal bypasses the node's logs, so following them only tells the user why the work waits."""
-    with OwnConsole(printer, on_escape, pty=True, stdin=True) as console:
-        async with Helpers() as helpers:
-            following = helpers.start(_follow(apps, app_id, printer))
-            await helpers.beside(apps.attach(app_id, console))
-            app = await following
-        console.ended_well = (app.exit_code or 0) < 128
-        return app
-
-
-async def _follow(
-    apps: Apps, app_id: str, printer: Printer, task: int | None = None, attempt: int | None = None, attend: bool = False
-) -> AppInfo:
-    """Pass on the app's output, and say why whenever nothing of it runs."""
-    latest: AppInfo | None = None
+def _reporter(printer: Printer) -> OnChange:
+    """Says why, whenever nothing of the app runs."""
     told = None
 
     def note(app: AppInfo, fresh: list[Attempt]) -> None:
-        nonlocal latest, told
-        latest = app
-        printer.by_line |= task is None and (app.counts.total > 1 or any(each.task for each in fresh))
+        nonlocal told
         if app.status == "waiting" and app.reason and (news := (app.reason.code, bool(app.estimate))) != told:
             start = f" Start: {full_estimate(app.estimate)}" if app.estimate else ""
             printer.say(f"{app.id} is waiting. {app.reason.message}{start}")
@@ -191,21 +172,7 @@ async def _follow(
             if each.attempt > 1 and app.counts.total == 1:
                 printer.say(f"attempt {each.attempt} runs on {each.node}")
 
-    async with aclosing(
-        apps.output(app_id, task, attempt=attempt, follow=True, attend=attend, on_change=note)
-    ) as batches:
-        await printer.print_all(batches)
-    assert latest
-    return latest
-
-
-async def _cancel(apps: Apps, app_id: str) -> None:
-    """The work may have ended while its output was still on its way."""
-    try:
-        await apps.cancel(app_id)
-    except RequestFailed as error:
-        if error.error != "conflict":
-            raise
+    return note
 
 
 def conclude(app: AppInfo) -> int:
@@ -217,8 +184,8 @@ def conclude(app: AppInfo) -> int:
     return app.exit_code or 1
 
 
-async def _ends_first(work: asyncio.Task[Any], interrupts: asyncio.Queue[None]) -> bool:
+async def _ends_first(task: asyncio.Task[Any], interrupts: asyncio.Queue[None]) -> bool:
     interrupt = asyncio.create_task(interrupts.get())
-    await asyncio.wait([work, interrupt], return_when=asyncio.FIRST_COMPLETED)
+    await asyncio.wait([task, interrupt], return_when=asyncio.FIRST_COMPLETED)
     interrupt.cancel()
-    return work.done()
+    return task.done()

@@ -2,8 +2,8 @@
 
 import random
 
-from rmbus.cli import lines
-from rmbus.cli.lines import Labeller, LineMerger
+from rmbus.client.attending import lines
+from rmbus.client.attending.lines import Labeller, LineMerger
 from rmbus.client.output.sources import Missing, Output, Source
 from rmbus.messages.apps import Attempt
 from rmbus.messages.channels import Piece

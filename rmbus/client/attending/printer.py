@@ -1,22 +1,19 @@
 """Copying tasks' output to this process's own, and saying what is missing from it."""
 
 import asyncio
-import errno
 import os
 import select
 import sys
 import threading
 import time
-from collections import Counter
-from collections.abc import AsyncIterator
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
 from queue import SimpleQueue
 
-from rmbus.cli.calling import Failure
-from rmbus.cli.lines import STILL_SECONDS, Labeller, LineMerger
-from rmbus.cli.output import for_people
+from rmbus.client.attending.lines import STILL_SECONDS, Labeller, LineMerger
 from rmbus.client.output.sources import Missing, Output
 from rmbus.messages.channels import Stream
 
@@ -24,20 +21,29 @@ INCOMPLETE = 5
 _LOSSES_NAMED = 20
 _PARTING_SECONDS = 0.5
 
-Writes = list[tuple[Stream, bytes]]
+Writes = list[tuple[int, bytes]]  # Each starts with a file descriptor.
+Route = Callable[[int, Stream], int]  # The descriptor that a task's stream goes to.
 
 
-class Unprintable(Failure):
-    """This process's own output can't be written."""
+class StreamError(OSError):
+    """This process's own output can't be written, or its input can't be read."""
+
+
+def own_stream(_task: int, stream: Stream) -> int:
+    return (sys.stdout if stream == "stdout" else sys.stderr).fileno()
 
 
 class Printer:
-    """A thread writes, so that a reader who pauses, as `less` does, stops neither the connection nor Ctrl-C."""
+    """A thread writes, so that a reader who pauses, as `less` does, stops neither the connection nor Ctrl-C.
 
-    def __init__(self, *, labelled: bool = False) -> None:
+    `remark` makes a line of what the command itself has to say. Lines get their task's number if it has a width.
+    """
+
+    def __init__(self, remark: Callable[[str], str], *, label_width: int = 0, route: Route = own_stream) -> None:
         self.by_line = False
-        self._labeller = Labeller() if labelled else None
-        self._mergers: dict[Stream, LineMerger] = {"stdout": LineMerger(), "stderr": LineMerger()}
+        self._remark, self._route = remark, route
+        self._labeller = Labeller(label_width) if label_width else None
+        self._mergers: defaultdict[int, LineMerger] = defaultdict(LineMerger)
         self._losses = 0
         self._unnamed: Counter[str] = Counter()  # The losses past those that are named one by one, by cause.
         self._unnamed_bytes: Counter[str] = Counter()
@@ -51,10 +57,10 @@ class Printer:
         return INCOMPLETE if self._losses else 0
 
     def say(self, text: str) -> None:
-        self._queue.put(([_notice(text)], None))
+        self._queue.put(([self._notice(text)], None))
 
     async def print_all(self, batches: AsyncIterator[list[Output | Missing]]) -> None:
-        """Raises BrokenPipeError or Unprintable."""
+        """Raises BrokenPipeError or StreamError."""
         drawing = asyncio.create_task(self._draw_still_bars())
         try:
             async for batch in batches:
@@ -67,30 +73,31 @@ class Printer:
         await self.write([])
 
     async def finish_soon(self) -> None:
-        with suppress(TimeoutError, BrokenPipeError, Unprintable):
+        with suppress(TimeoutError, BrokenPipeError, StreamError):
             await asyncio.wait_for(self.write([]), _PARTING_SECONDS)
 
     def _writes_of(self, part: Output | Missing) -> Writes:
         if isinstance(part, Missing):
             self._losses += 1
             if self._losses <= _LOSSES_NAMED:
-                return [_notice(_describe(part))]
+                return [self._notice(_describe(part))]
             self._unnamed[part.cause] += 1
             self._unnamed_bytes[part.cause] += part.size or 0
             return []
-        key, data = part.file or (part.task, part.attempt), part.data
+        key, data = (part.file or (part.task, part.attempt), part.stream), part.data
+        target = self._route(part.task, part.stream)
         if self._labeller:
-            data = self._labeller.add((key, part.stream), part.task, data, ended=part.ended)
+            data = self._labeller.add(key, part.task, data, ended=part.ended)
         if not self.by_line:
-            return [(part.stream, data)]
-        return [(part.stream, self._mergers[part.stream].add(key, data, time.monotonic(), ended=part.ended))]
+            return [(target, data)]
+        return [(target, self._mergers[target].add(key, data, time.monotonic(), ended=part.ended))]
 
     async def _draw_still_bars(self) -> None:
         while True:
             await asyncio.sleep(STILL_SECONDS / 2)
-            for stream, merger in self._mergers.items():
+            for target, merger in self._mergers.items():
                 if bars := merger.still_bars(time.monotonic()):
-                    self._queue.put(([(stream, bars)], None))
+                    self._queue.put(([(target, bars)], None))
 
     async def write(self, writes: Writes) -> None:
         written = asyncio.Event()
@@ -99,14 +106,14 @@ class Printer:
         if isinstance(self._error, BrokenPipeError):
             raise self._error
         if self._error:
-            raise Unprintable(f"Can't write the output: {self._error.strerror}.")
+            raise StreamError(None, f"Can't write the output: {self._error.strerror}.")
 
     def _write_queued(self) -> None:
         while True:
             writes, written = self._queue.get()
             try:
-                for stream, own in groupby(writes, itemgetter(0)):
-                    _write_whole(stream, b"".join(data for _, data in own))
+                for target, own in groupby(writes, itemgetter(0)):
+                    _write_whole(target, b"".join(data for _, data in own))
             except OSError as error:
                 if written:  # A remark that can't be made is no reason to end the work.
                     self._error = self._error or error
@@ -114,20 +121,17 @@ class Printer:
                 with suppress(RuntimeError):  # The loop has closed.
                     self._loop.call_soon_threadsafe(written.set)
 
+    def _notice(self, text: str) -> tuple[int, bytes]:
+        return sys.stderr.fileno(), f"{self._remark(text)}\n".encode(errors="replace")
 
-def _write_whole(stream: Stream, data: bytes) -> None:
-    target, left = sys.stdout if stream == "stdout" else sys.stderr, memoryview(data)
+
+def _write_whole(target: int, data: bytes) -> None:
+    left = memoryview(data)
     while left:
-        if target is None:  # It was closed at the start, and its number may be a socket's by now.
-            raise OSError(errno.EBADF, os.strerror(errno.EBADF))
         try:
-            left = left[os.write(target.fileno(), left) :]
+            left = left[os.write(target, left) :]
         except BlockingIOError:  # Another program that shares it has made it non-blocking.
             select.select([], [target], [])
-
-
-def _notice(text: str) -> tuple[Stream, bytes]:
-    return "stderr", f"rmbus: {for_people(text)}\n".encode(errors="replace")
 
 
 def _describe(loss: Missing) -> str:

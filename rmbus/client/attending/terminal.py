@@ -10,13 +10,13 @@ import tty
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from rmbus.cli.calling import Failure
-from rmbus.cli.printer import Printer
+from rmbus.client.attending.printer import Printer, StreamError, own_stream
 from rmbus.client.sessions.console import Console
 from rmbus.messages.channels import Stream
 from rmbus.messages.sessions import MAX_PIECE_BYTES, TerminalSize
 
 _STDIN, _STDOUT = 0, 1
+_BACKGROUND_SECONDS = 0.2
 _ESCAPE = b"\x1d" * 3  # Ctrl-] three times. In a raw terminal Ctrl-C is only a byte, which needs the cluster.
 # Undo what a full-screen program that is cut off leaves behind: the other screen, a hidden cursor, mouse reports,
 # bracketed paste, the keypad's mode and colours.
@@ -42,12 +42,15 @@ def terminal_size() -> TerminalSize:
 async def read_stdin() -> AsyncIterator[bytes]:
     while sys.stdin:  # Otherwise it was closed at the start, and its number may be a socket's by now.
         await _readable(_STDIN)
+        if _is_in_background():  # What is typed is for the shell, and a read would suspend this process.
+            await asyncio.sleep(_BACKGROUND_SECONDS)
+            continue
         try:
             data = os.read(_STDIN, MAX_PIECE_BYTES)
         except BlockingIOError:
             continue
         except OSError as error:
-            raise Failure(f"Can't read the input: {error.strerror}.") from None
+            raise StreamError(None, f"Can't read the input: {error.strerror}.") from None
         if not data:
             return
         yield data
@@ -72,7 +75,7 @@ class OwnConsole(Console):
             self._is_raw = True
 
     async def write(self, stream: Stream, data: bytes) -> None:
-        await self._printer.write([(stream, data)])
+        await self._printer.write([(own_stream(0, stream), data)])
 
     def __enter__(self) -> "OwnConsole":
         return self
@@ -113,6 +116,13 @@ def _raw_terminal() -> Iterator[None]:
         os.close(terminal)
         with suppress(termios.error):  # It has been hung up.
             termios.tcsetattr(_STDIN, termios.TCSANOW, before)
+
+
+def _is_in_background() -> bool:
+    try:
+        return os.tcgetpgrp(_STDIN) not in (0, os.getpgrp())
+    except OSError:  # The input is not this process's terminal.
+        return False
 
 
 async def _readable(descriptor: int) -> None:

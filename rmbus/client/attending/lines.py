@@ -66,7 +66,8 @@ class LineMerger:
 class Labeller:
     """Starts each line, and each drawing of a progress bar, with its task's number. A last line gets its newline."""
 
-    def __init__(self) -> None:
+    def __init__(self, width: int = 1) -> None:
+        self._width = width
         self._last_byte: dict[Hashable, bytes] = {}
 
     def add(self, key: Hashable, task: int, data: bytes, *, ended: bool) -> bytes:
@@ -75,4 +76,4 @@ class Labeller:
             self._last_byte[key] = text[-1:]
         elif not text.endswith(b"\n"):
             text += b"\n"
-        return _LINE_START.sub(b"%d: " % task, text)[1:]
+        return _LINE_START.sub(b"%*d: " % (self._width, task), text)[1:]

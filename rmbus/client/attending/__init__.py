@@ -1,0 +1,1 @@
+"""Running work with this process's own streams and terminal, as `rmbus run` and `srun` do."""
