@@ -16,6 +16,7 @@ from rmbus.cluster.waits import Waits
 from rmbus.messages.apps import APPS_OWNER
 from rmbus.messages.fields import WorkStatus
 from rmbus.messages.indexes import Indexes
+from rmbus.messages.ranks import StepInfo
 
 RESULTS_KEPT = 1000  # In full: one app's latest attempts, and as many again of its first failed tasks.
 FIRST_TURN = Turn()
@@ -145,6 +146,16 @@ class App:
     @property
     def size(self) -> int:
         return self.spec.work.ask.processes
+
+    @property
+    def rank_count(self) -> int | None:
+        ask = self.spec.work.ask
+        return ask.ranks or (ask.processes if ask.gang else None)
+
+    @property
+    def step_info(self) -> StepInfo | None:
+        step, job = self.spec.step, self.spec.reservation
+        return StepInfo(job, step.task, step.attempt, step.number) if step and job else None
 
     @property
     def number(self) -> int:

@@ -87,7 +87,7 @@ def _holds_without_a_task(app: App, grant: Granted) -> bool:
 
 def _of_app(app: App, time: float) -> Record:
     assert app.verdict
-    spec, program, reason = app.spec, app.spec.program, app.verdict.reason
+    spec, ask, program, reason = app.spec, app.spec.work.ask, app.spec.program, app.verdict.reason
     result = None if app.verdict.status == "succeeded" else app.deciding_result
     return Record(
         level="work",
@@ -99,7 +99,7 @@ def _of_app(app: App, time: float) -> Record:
         started=moment(app.started) if app.started else None,
         ended=moment(time),
         nodes=sorted(app.attempts.nodes().union(each.node for each in app.shares))[:_NODES_LISTED],
-        resources=_amounts_of(spec.work.ask.size),
+        resources=_amounts_of(ask.size),
         cpu_seconds=round(app.cpu_seconds, 3) if app.results else None,
         peak_memory_mb=app.peak_memory_mb or None,
         labels=_labels_of(spec.work),
@@ -107,7 +107,7 @@ def _of_app(app: App, time: float) -> Record:
         succeeded=app.succeeded,
         failed=app.failed,
         attempts=app.attempts.total,
-        command=_shortened(program.command) or None,
+        command=shortened(program.command) or None,
         folder=program.folder and program.folder[:MAX_TEXT],
         output=program.output,
         error=program.error,
@@ -115,6 +115,10 @@ def _of_app(app: App, time: float) -> Record:
         indexes=spec.indexes,
         first_number=spec.first_number,
         parent=spec.parent,
+        node_count=ask.nodes or None,
+        rank_count=app.rank_count,
+        resources_per_node=ask.size_is_per_node or None,
+        step=app.step_info,
         **_about_app(app),
     )
 
@@ -166,7 +170,7 @@ def _labels_of(spec: WorkSpec) -> dict[str, str]:
     return dict(spec.ask.constraints.labels) if spec.ask.constraints else {}
 
 
-def _shortened(command: list[str]) -> list[str]:
+def shortened(command: list[str]) -> list[str]:
     room = MAX_TEXT
     for count, argument in enumerate(command):
         if len(argument) > room:

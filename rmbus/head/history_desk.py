@@ -132,7 +132,8 @@ class HistoryDesk:
         # An orchestrator's ids are taken as they are written.
         parts = (each.partition(".") for each in query.ids)
         ids = list({*query.ids, *(full_id(self._cluster.apps, job) + dot + task for job, dot, task in parts)})
-        found, after = await self._store.read(partial(search.find_records, query=replace(query, ids=ids)))
+        query = replace(query, ids=ids, steps_of=[full_id(self._cluster.apps, each) for each in query.steps_of])
+        found, after = await self._store.read(partial(search.find_records, query=query))
         found = [each if self._is_insider(user, each) else answers.for_strangers(each) for each in found]
         return HistoryReply(ok=True, message=f"records: {len(found)}", records=found, gaps=self._gaps(), next=after)
 

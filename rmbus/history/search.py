@@ -1,5 +1,6 @@
 """Reading an index. Any number of threads may, each with a connection of its own."""
 
+import re
 import sqlite3
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -16,6 +17,7 @@ _Row = TypeVar("_Row")
 _BYTES_ON_A_PAGE = 2**21
 _EPOCH = date(1970, 1, 1)
 _IS_WORK_IN_BY_ID = "task IS NULL AND attempt IS NULL AND allocation IS NULL"  # This passes over an array's attempts.
+_NUMBER = re.compile("[0-9]{1,18}")
 _WORK_KEY = "id, ifnull(owner, '')"
 _SUMS = ("attempts", "cpu_hours", "cpu_hours_used", "gpu_hours", "memory_gb_hours")
 
@@ -59,14 +61,16 @@ def find_records(database: sqlite3.Connection, query: QueryHistory) -> tuple[lis
     if query.ids and query.level == "work":
         where.add(_IS_WORK_IN_BY_ID)
     jobs_of_tasks = [job for job, _, task in (each.partition(".") for each in query.ids) if task.isdecimal()]
-    where.one_of("id IN ({})", [*query.ids, *jobs_of_tasks])
+    arrays = _arrays_with_numbers(database, query.ids) if query.level == "work" else []
+    where.one_of("id IN ({})", [*query.ids, *jobs_of_tasks, *arrays])
     if jobs_of_tasks and query.level == "attempt":
         where.one_of("(id IN ({}) OR id || '.' || task IN ({}))", query.ids)
     columns = {"user": query.users, "class": query.classes, "name": query.names, "status": query.statuses}
     for column, choices in columns.items():
         where.one_of(f"{column} IN ({{}})", choices)
     where.one_of("EXISTS (SELECT 1 FROM json_each(tags) WHERE value IN ({}))", query.tags)
-    if not (query.steps or query.ids):
+    where.one_of("kind = 'step' AND reservation IN ({})", query.steps_of)
+    if not (query.steps or query.ids or query.steps_of):
         where.add("kind != 'step'")
     on_nodes = "nodes IN ({})"
     if query.level == "work":  # Its own record lists only some of its nodes.
@@ -121,10 +125,26 @@ def sum_usage(database: sqlite3.Connection, query: QueryUsage) -> list[UsageRow]
     return found
 
 
+def _arrays_with_numbers(database: sqlite3.Connection, ids: list[str]) -> list[str]:
+    """The arrays that have a task with one of these ids as its own number."""
+    numbered = (each.rpartition("_") for each in ids)
+    wanted = [(f"{prefix}_", int(number)) for prefix, _, number in numbered if prefix and _NUMBER.fullmatch(number)]
+    nearest = (
+        "SELECT CASE WHEN first_number + tasks > json_extract(value, '$[1]') THEN id END "
+        "FROM records INDEXED BY by_number WHERE first_number <= json_extract(value, '$[1]') "
+        "AND instr(id, json_extract(value, '$[0]')) = 1 ORDER BY first_number DESC LIMIT 1"
+    )
+    rows = f"SELECT ({nearest}) AS array_id FROM json_each(?)"
+    found = _gather(database, "ifnull(array_id, '')", rows, [msgspec.json.encode(wanted).decode()], str)
+    return list(set(filter(None, found)))
+
+
 def _index_for(query: QueryHistory) -> str:
     """SQLite's own choice would rest on statistics, which take a long scan to gather."""
     if query.ids:
         return "by_id"
+    if query.steps_of:
+        return "by_job"
     if query.names and query.level == "work":
         return "by_name"
     if query.nodes and query.level == "attempt":

@@ -23,12 +23,14 @@ CREATE TABLE records (
     position INTEGER PRIMARY KEY, level, id, owner, task, attempt, allocation, name, user, class, kind, status, cause,
     message, exit_code, signal, submitted, started, ended, nodes, resources, time_limit, cpu_seconds, peak_memory_mb,
     tags, reservation, labels, tasks, succeeded, failed, attempts, command, folder, output, error,
-    notes, indexes, first_number, parent
+    notes, indexes, first_number, parent, node_count, rank_count, resources_per_node, step
 );
 CREATE INDEX by_id ON records (id, task, attempt, allocation);
 CREATE INDEX by_time ON records (level, ended);
 CREATE INDEX by_user ON records (user, level, ended);
 CREATE INDEX by_name ON records (name, ended) WHERE level = 'work';
+CREATE INDEX by_job ON records (reservation, ended) WHERE kind = 'step';
+CREATE INDEX by_number ON records (first_number) WHERE first_number IS NOT NULL;
 CREATE INDEX by_node ON records (nodes, ended) WHERE level = 'attempt';
 -- Each attempt is summed once with `by_tag` 0, and once for each of its tags with `by_tag` 1.
 CREATE TABLE days (
@@ -44,7 +46,7 @@ _COLUMNS = [name for name in Record.__struct_encode_fields__ if name not in ("te
 _OF_ATTEMPTS = _COLUMNS[: _COLUMNS.index("labels")]
 _TIMES = ("submitted", "started", "ended")
 _DEFAULTS = {"owner": APPS_OWNER, "nodes": "[]", "tags": "[]", "labels": "{}", "notes": "{}"}
-_JSON = ("nodes", "resources", "tags", "labels", "command", "notes")
+_JSON = ("nodes", "resources", "tags", "labels", "command", "notes", "step")
 
 
 class NewerFormat(sqlite3.Error):
@@ -93,6 +95,8 @@ def _from_json(name: str) -> str:
 def _to_json(name: str) -> str:
     if name in _TIMES:
         return f"strftime('%Y-%m-%dT%H:%M:%fZ', {name} / 1000.0, 'unixepoch')"
+    if name == "resources_per_node":  # SQLite has only numbers for true and false.
+        return f"json(CASE WHEN {name} THEN 'true' END)"
     value = f"ifnull({name}, '{_DEFAULTS[name]}')" if name in _DEFAULTS else name
     return f"json({value})" if name in _JSON else value
 

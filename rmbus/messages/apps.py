@@ -338,12 +338,18 @@ class QueryApps(AppRequest, tag="query_apps"):
     statuses: Annotated[list[WorkStatus], Meta(max_length=16)] = []
     after: AppId | None = None
     limit: Annotated[int, Meta(ge=1, le=MAX_PAGE)] = MAX_PAGE
-    steps_of: Annotated[AppId | None, Meta(description="List this job's steps. Otherwise no step is listed.")] = None
-    ids: Annotated[Names, Meta(description="Those that are not known are left out.")] = []
+    steps_of: Annotated[
+        AppId | Names | None, Meta(description="List the steps of this job, or of these. Otherwise no step is listed.")
+    ] = None
+    ids: Annotated[Names, Meta(description="A task's own number means its array. Unknown ones are left out.")] = []
     users: Names = []
     names: Names = []
     classes: Names = []
     nodes: Annotated[NodeRanges, Meta(description="Work that runs on any of these, or ran there if it has ended.")] = []
+    ended_since: Annotated[datetime, Meta(tz=True, description="Leave out work that ended earlier.")] | None = None
+    details: Annotated[
+        bool, Meta(description="Add constraints, commands, whole lists and current attempts. Pages may be shorter.")
+    ] = False
 
 
 class QueryAttempts(AppRequest, tag="query_attempts"):
@@ -393,6 +399,8 @@ class TaskInfo(Body):
     message: str | None = None
     peak_memory_mb: int | None = None
     devices: dict[str, list[int]] | None = None
+    signal: Annotated[int | None, Meta(description="The signal that killed the command.")] = None
+    stopping: Annotated[bool, Meta(description="It runs, and has been told to stop.")] = False
 
 
 class TaskCounts(Body):
@@ -477,6 +485,13 @@ class AppInfo(Body):
     restarts: Annotated[int, Meta(description="How often a job of one task, or a gang, was queued again.")] = 0
     priority: int = 0
     parallel: int | None = None
+    stopping: Annotated[bool, Meta(description="Its outcome is settled, but some of its tasks still run.")] = False
+    resources_per_node: bool = False
+    whole_nodes: bool = False
+    requeue: bool = True
+    labels: Annotated[dict[str, str], Meta(description="Like the next two, it is left out of brief replies.")] = {}
+    allowed_nodes: list[str] = []
+    blacklist: list[str] = []
 
 
 class SubmitReply(Reply, tag="submit_reply"):

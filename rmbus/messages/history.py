@@ -7,6 +7,7 @@ from msgspec import Meta, field
 
 from rmbus.messages.apps import APPS_OWNER, AppId
 from rmbus.messages.fields import Amounts, Body, Message, Name, NodeName, WorkKind
+from rmbus.messages.ranks import StepInfo
 from rmbus.messages.replies import Reply
 from rmbus.messages.requests import MAX_PAGE, Request
 
@@ -69,6 +70,10 @@ class Record(Body, kw_only=True, gc=False):
     indexes: str | None = None
     first_number: int | None = None
     parent: Annotated[str | None, Meta(description="The job from inside which it was submitted.")] = None
+    node_count: int | None = None
+    rank_count: int | None = None
+    resources_per_node: bool | None = None
+    step: StepInfo | None = None
 
 
 class Records(Message, tag="history"):
@@ -99,6 +104,7 @@ class QueryHistory(HistoryQuery, tag="query_history", kw_only=True):
     nodes: Annotated[list[NodeName], Meta(max_length=MAX_CHOICES)] = []
     statuses: Annotated[list[Outcome], Meta(max_length=16)] = []
     steps: Annotated[bool, Meta(description="Include the steps of jobs. Those in `ids` always are.")] = False
+    steps_of: Annotated[list[AppId], Meta(max_length=MAX_CHOICES, description="Only the steps of these jobs.")] = []
     since: Annotated[Moment | None, Meta(description="It ended then or later.")] = None
     until: Annotated[Moment | None, Meta(description="It ended before then.")] = None
     after: Annotated[str, Meta(pattern=r"^[0-9]{1,15}-[0-9]{1,10}-[0-9]{1,9}$(?!\n)")] | None = None

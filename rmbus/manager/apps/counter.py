@@ -12,7 +12,7 @@ from rmbus.manager.apps.reruns import rerun
 from rmbus.manager.apps.signals import send_signal
 from rmbus.manager.apps.submission import issue_id, largest_offer, submit
 from rmbus.manager.apps.updates import amend
-from rmbus.manager.apps.views import app_info, attempts_page
+from rmbus.manager.apps.views import add_details, app_info, attempts_page
 from rmbus.manager.estimates import Estimates
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.roles import Roles
@@ -21,6 +21,8 @@ from rmbus.messages import apps, queued
 from rmbus.messages.indexes import Indexes
 from rmbus.messages.replies import Refused, Reply
 from rmbus.scheduler import Scheduler
+
+_DETAILS_ON_A_PAGE = 2**20  # Bytes.
 
 
 class Counter:
@@ -160,11 +162,19 @@ class Counter:
         listed, more = selection.listed_page(self._cluster, request)
         for app in listed:
             self._estimates.refresh(self._cluster.work.get(app.key), now)
-        return self._estimates.when_known(lambda: self._page(listed, more, sender), sender, ticket, now)
+        return self._estimates.when_known(lambda: self._page(request, listed, more, sender), sender, ticket, now)
 
-    def _page(self, listed: list[App], more: str | None, sender: str | None) -> apps.AppsReply:
-        page = [self._info(app, sender, with_tasks=False) for app in listed]
-        for info in page:
-            # A page of long commands could pass the broker's limit.
-            info.command = info.folder = info.output = info.error = None
+    def _page(self, request: apps.QueryApps, listed: list[App], more: str | None, sender: str | None) -> apps.AppsReply:
+        """Long commands and lists could pass the broker's limit, so they are left out, or else end the page early."""
+        page: list[apps.AppInfo] = []
+        room = _DETAILS_ON_A_PAGE
+        for app in listed:
+            if room < 0:
+                more = page[-1].id
+                break
+            page.append(info := self._info(app, sender, with_tasks=False))
+            if request.details:
+                room -= add_details(info, self._cluster, app)
+            else:
+                info.command = info.folder = info.output = info.error = None
         return apps.AppsReply(ok=True, message=f"apps listed: {len(page)}", apps=page, next=more)

@@ -33,7 +33,7 @@ def find_task(cluster: Cluster, text: str) -> tuple[App, int | None]:
         return app, None
     if app and _is_number(index):
         return app, require_task(app, int(index))
-    if not dot and (found := _task_numbered(cluster.apps, app_id)):
+    if not dot and (found := task_numbered(cluster.apps, app_id)):
         return found
     raise no_such_app(text)
 
@@ -41,10 +41,10 @@ def find_task(cluster: Cluster, text: str) -> tuple[App, int | None]:
 def is_remembered(apps: Apps, text: str) -> bool:
     """Whether the master knows the app that this names, or whose task it names. The history may know others."""
     app_id = full_id(apps, text.partition(".")[0])
-    return app_id in apps.all or _task_numbered(apps, app_id) is not None
+    return app_id in apps.all or task_numbered(apps, app_id) is not None
 
 
-def _task_numbered(apps: Apps, app_id: str) -> tuple[App, int] | None:
+def task_numbered(apps: Apps, app_id: str) -> tuple[App, int] | None:
     number = app_id.rpartition("_")[2]
     return apps.numbers.find(int(number)) if _is_number(number) and full_id(apps, number) == app_id else None
 

@@ -3,11 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Callable
 
-from rmbus.cluster.apps import App
+from msgspec.structs import replace
+
+from rmbus.cluster.apps import App, Apps
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.waits import by_number
 from rmbus.manager.apps.changes import cancel
-from rmbus.manager.apps.lookup import full_id
+from rmbus.manager.apps.lookup import full_id, task_numbered
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.vary import node_names
 from rmbus.messages.apps import QueryApps
@@ -37,12 +39,25 @@ def _page_of(cluster: Cluster, request: Selection, most: int, also: Test) -> tup
 
 
 def listed_page(cluster: Cluster, request: QueryApps) -> tuple[list[App], str | None]:
-    job = full_id(cluster.apps, request.steps_of) if request.steps_of else None
+    apps, named = cluster.apps, [request.steps_of] if isinstance(request.steps_of, str) else request.steps_of
+    jobs = {None} if named is None else {full_id(apps, each) for each in named}
+    since = request.ended_since.timestamp() if request.ended_since else 0
 
     def is_wanted(app: App) -> bool:
-        return request.user in (None, app.spec.work.user) and (app.spec.reservation if app.spec.step else None) == job
+        return (
+            request.user in (None, app.spec.work.user)
+            and (app.spec.reservation if app.spec.step else None) in jobs
+            and (app.ended is None or app.ended >= since)
+        )
 
-    return _page_of(cluster, request, request.limit, is_wanted)
+    ids = [_array_or_self(apps, each) for each in request.ids]
+    return _page_of(cluster, replace(request, ids=ids), request.limit, is_wanted)
+
+
+def _array_or_self(apps: Apps, text: str) -> str:
+    """Only a listing may do this. A cancel would take all of an array for one of its tasks."""
+    found = task_numbered(apps, full_id(apps, text))
+    return found[0].id if found else text
 
 
 def cancel_selected(recorder: Recorder, request: CancelSelected, sender: str, may: Test, now: float) -> SelectedReply:

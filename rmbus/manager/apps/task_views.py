@@ -25,7 +25,8 @@ _STATUS_OF: dict[str, WorkStatus] = {
 
 def running_task(task: Task) -> TaskInfo:
     start = task.start
-    return TaskInfo(start.index, start.turn.attempt, start.node, moment(start.time), devices=start.devices)
+    which = start.index, start.turn.attempt, start.node
+    return TaskInfo(*which, moment(start.time), devices=start.devices, stopping=bool(task.stopping))
 
 
 def ended_task(result: TaskResult, private: bool) -> TaskInfo:
@@ -40,6 +41,7 @@ def ended_task(result: TaskResult, private: bool) -> TaskInfo:
         result.cause,
         message,
         result.peak_memory_mb,
+        signal=result.signal,
     )
 
 

@@ -8,20 +8,23 @@ from rmbus.cluster.apps import RESULTS_KEPT, App
 from rmbus.cluster.attempts import Row
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.model import Work
+from rmbus.cluster.records import MAX_TEXT, shortened
 from rmbus.config.ranges import some_of
 from rmbus.manager.apps import later
 from rmbus.manager.apps.lifecycle import expiry_of
 from rmbus.manager.apps.ports import address_of
-from rmbus.manager.apps.shapes import ranks_of
 from rmbus.manager.apps.task_views import add_task_lists, ended_task, failure_groups, narrow_to_task, running_task
 from rmbus.manager.apps.wait_reasons import reason_to_wait, unmet_dependencies
 from rmbus.messages.apps import AppInfo, Attempt, AttemptsReply, AvoidedNode, QueryAttempts, TaskCounts
 from rmbus.messages.events import Reason
 from rmbus.messages.fields import moment
-from rmbus.messages.ranks import Endpoint, NodeRanks, StepInfo
+from rmbus.messages.indexes import MAX_CHOSEN
+from rmbus.messages.ranks import Endpoint, NodeRanks
+from rmbus.messages.reports import MAX_GANG
 from rmbus.scheduler import Scheduler
 
 _NODES_LISTED = 100
+_BYTES_OF_AN_ENTRY = 100
 _DEPENDENCIES_LISTED, _DEPENDENCIES_IN_BRIEF = 100, 3
 ATTEMPTS_ON_A_PAGE = 5000
 
@@ -72,7 +75,7 @@ def app_info(
         ranks=[NodeRanks(each.node, each.ranks) for each in app.shares[:_NODES_LISTED] if app.running],
         has_steps=bool(app.steps),
         node_count=work.ask.nodes or None,
-        rank_count=ranks_of(work.ask) if work.ask.ranks or work.ask.gang else None,
+        rank_count=app.rank_count,
         endpoints=_endpoints(cluster, app) if spec.ports else [],
         notes=spec.notes or {},
         first_number=spec.first_number,
@@ -82,9 +85,15 @@ def app_info(
         restarts=_restarts(app),
         priority=work.priority,
         parallel=spec.parallel,
+        stopping=app.state == "stopping",
+        resources_per_node=work.ask.size_is_per_node,
+        whole_nodes=work.ask.whole_nodes,
+        requeue=spec.requeue,
     )
-    if (step := spec.step) and spec.reservation:
-        info.step, info.reservation = StepInfo(spec.reservation, step.task, step.attempt, step.number), None
+    if spec.step:
+        info.step, info.reservation = app.step_info, None
+    if with_tasks:
+        _add_constraints(info, app)
     if private:
         info.command, info.folder = spec.program.command, spec.program.folder
         info.output, info.error = spec.program.output, spec.program.error
@@ -102,6 +111,29 @@ def app_info(
         tasks += map(running_task, islice(app.running.values(), RESULTS_KEPT))
         info.tasks = sorted(tasks, key=lambda task: (task.task, task.attempt))
     return info
+
+
+def add_details(info: AppInfo, cluster: Cluster, app: App) -> int:
+    """Fill in a brief description for a listing with `details`. Returns roughly how many bytes that has added."""
+    _add_constraints(info, app)
+    add_task_lists(info, app, is_brief=False)
+    info.dependencies = unmet_dependencies(app, _DEPENDENCIES_LISTED)
+    if len(info.nodes) == _NODES_LISTED:
+        info.nodes = _nodes(cluster, app, MAX_GANG)
+    running = islice(app.running.values(), MAX_CHOSEN if app.kind == "array" else 1)
+    info.tasks = list(map(running_task, running))
+    if app.ended is not None and app.results and not (app.kind == "array" and app.has_many):
+        info.tasks = [ended_task(app.deciding_result or app.results[-1], info.command is not None)]
+    info.command, info.folder = info.command and shortened(info.command), info.folder and info.folder[:MAX_TEXT]
+    texts = [info.folder, info.output, info.error, info.indexes, info.waiting_tasks, info.cancelled_tasks]
+    texts += [*(info.command or ()), *info.nodes, *info.allowed_nodes, *info.blacklist, *info.labels.values()]
+    entries = len(info.tasks) + (len(info.dependencies.after) if info.dependencies else 0)
+    return sum(map(len, filter(None, texts))) + entries * _BYTES_OF_AN_ENTRY
+
+
+def _add_constraints(info: AppInfo, app: App) -> None:
+    if own := app.spec.work.ask.constraints:
+        info.labels, info.allowed_nodes, info.blacklist = dict(own.labels), list(own.nodes), list(own.blacklist)
 
 
 def attempts_page(app: App, request: QueryAttempts) -> AttemptsReply:
@@ -193,14 +225,14 @@ def _exit_code(app: App) -> int | None:
     return last.exit_code if last else None
 
 
-def _nodes(cluster: Cluster, app: App) -> list[str]:
+def _nodes(cluster: Cluster, app: App, most: int = _NODES_LISTED) -> list[str]:
     if app.spec.work.kind == "reservation":
-        return sorted({cluster.allocations[each].node.name for each in islice(app.idle, _NODES_LISTED)})
+        return sorted({cluster.allocations[each].node.name for each in islice(app.idle, most)})
     if app.keeps_places and app.shares and (app.running or app.ended is not None):
-        return [each.node for each in app.shares[:_NODES_LISTED]]
+        return [each.node for each in app.shares[:most]]
     if app.ended is not None and app.results:
-        return sorted({each.node for each in islice(reversed(app.results), _NODES_LISTED)})
-    return sorted({task.start.node for task in islice(app.running.values(), _NODES_LISTED)})
+        return sorted({each.node for each in islice(reversed(app.results), most)})
+    return sorted({task.start.node for task in islice(app.running.values(), most)})
 
 
 def _endpoints(cluster: Cluster, app: App) -> list[Endpoint]:
