@@ -112,7 +112,7 @@ def _of_app(app: App, time: float) -> Record:
         output=program.output,
         error=program.error,
         notes=spec.notes or {},
-        indexes=spec.indexes,
+        indexes=str(app.indexes) if app.kind == "array" and app.has_many else None,
         first_number=spec.first_number,
         parent=spec.parent,
         node_count=ask.nodes or None,

@@ -39,7 +39,10 @@ def task_reply(database: sqlite3.Connection, work: Record, task: int, *, private
     counts = {"tasks": 1, "succeeded": int(status == "succeeded"), "failed": int(status == "failed")}
     as_work = replace(work, status=status, **counts, **{name: getattr(last, name) for name in own})
     reply = app_reply(database, as_work, private=private, with_tasks=False)
-    reply.app.task, reply.app.tasks = task, [task_info_of(each if private else for_strangers(each)) for each in attempts]
+    reply.app.task, reply.app.tasks = (
+        task,
+        [task_info_of(each if private else for_strangers(each)) for each in attempts],
+    )
     return reply
 
 

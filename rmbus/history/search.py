@@ -65,6 +65,7 @@ def find_records(database: sqlite3.Connection, query: QueryHistory) -> tuple[lis
     where.one_of("id IN ({})", [*query.ids, *jobs_of_tasks, *arrays])
     if jobs_of_tasks and query.level == "attempt":
         where.one_of("(id IN ({}) OR id || '.' || task IN ({}))", query.ids)
+    columns: dict[str, Sequence[str]]
     columns = {"user": query.users, "class": query.classes, "name": query.names, "status": query.statuses}
     for column, choices in columns.items():
         where.one_of(f"{column} IN ({{}})", choices)
