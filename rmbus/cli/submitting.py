@@ -16,7 +16,8 @@ from rmbus.cli.output import say
 from rmbus.cli.ranks import count_tasks_on_nodes, node_options, ports_option, ranks_option
 from rmbus.cli.scripts import script_option
 from rmbus.cli.signal_options import aim_warning, warning_options
-from rmbus.client.apps import Apps, callers_environment
+from rmbus.client.apps import Apps
+from rmbus.client.inherited import callers_environment
 from rmbus.messages.apps import SubmitReply
 from rmbus.messages.variables import SET_BY_RMBUS, TORCH_NAMES
 

@@ -2,16 +2,15 @@
 
 import asyncio
 import os
-import re
-import resource
 import socket
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any, Unpack, get_args
+from typing import Any, Unpack
 
 from rmbus.client.channel import Channels
 from rmbus.client.client import RequestFailed
+from rmbus.client.inherited import SURROGATE, callers_environment, callers_process
 from rmbus.client.inputs import read_script
 from rmbus.client.keywords import Size, Submission, checked, request_from
 from rmbus.client.output.attempts import list_attempts
@@ -26,32 +25,11 @@ from rmbus.client.sessions.entering import Entrance
 from rmbus.client.sessions.input import Source
 from rmbus.failover import Unavailable
 from rmbus.messages import apps
-from rmbus.messages.apps import AppInfo, Attempt, LimitName, LogsReply, Stream, SubmitReply
+from rmbus.messages.apps import AppInfo, Attempt, LogsReply, Stream, SubmitReply
 from rmbus.messages.fields import WorkKind, WorkStatus
 from rmbus.messages.signals import SignalTarget, parse_signal
 
 _WAIT_SECONDS = 1
-_BROKER_PASSWORD = re.compile(r"amqps?://[^\s/@]*:[^\s/]*@", re.IGNORECASE)
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-def callers_environment() -> dict[str, str]:
-    """This process's environment, less broker credentials and what is not UTF-8."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name
-        and name != "RMBUS_BROKER"
-        and not _BROKER_PASSWORD.search(value)
-        and not _SURROGATE.search(name + value)
-    }
-
-
-def callers_process() -> dict[str, Any]:
-    """This process's umask and soft limits. Asking `os.umask` would change it for a moment, in every thread."""
-    umask = re.findall(r"^Umask:\s*(\d+)", Path("/proc/self/status").read_text(errors="replace"), re.MULTILINE)
-    limits = {name: resource.getrlimit(getattr(resource, f"RLIMIT_{name.upper()}"))[0] for name in get_args(LimitName)}
-    return {"umask": int(umask[0], 8), "limits": limits}
 
 
 def _script_at(path: Path) -> str:
@@ -80,7 +58,7 @@ class Apps(QueuedWork):
 
         Raises ValueError for keywords that no master would accept.
         """
-        if isinstance(command, str) or _SURROGATE.search("".join(command)):
+        if isinstance(command, str) or SURROGATE.search("".join(command)):
             raise ValueError("`command` must be a list of arguments, each valid UTF-8")
         fields: dict[str, Any] = {"command": list(command), "host": socket.gethostname(), **keywords}
         if fields.get("kind") != "reservation":

@@ -94,6 +94,7 @@ class Submission(Size, Waiting, total=False):
     script: str | None
     folder: File | None
     environment: Mapping[str, str]
+    variables: Mapping[str, str]
     umask: int | None
     limits: Mapping[apps.LimitName, int]
     ports: int

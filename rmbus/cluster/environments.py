@@ -11,6 +11,17 @@ from rmbus.cluster.app_specs import Program
 _BYTES_A_VARIABLE = 128  # What Python adds to its name and its value.
 _WORTH_SHARING = 512  # Bytes.
 _MOST_COMPARED = 8
+# A program's `variables` are kept in its environment, so that they are shared too. No real name has this character.
+_PATTERN_MARK = "="
+
+
+def marked_as_patterns(variables: dict[str, str]) -> dict[str, str]:
+    return {_PATTERN_MARK + name: pattern for name, pattern in variables.items()}
+
+
+def plain_and_patterns(environment: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    plain = {name: value for name, value in environment.items() if not name.startswith(_PATTERN_MARK)}
+    return plain, {name[1:]: value for name, value in environment.items() if name not in plain}
 
 
 def bytes_of_environment(variables: dict[str, str]) -> int:

@@ -11,6 +11,7 @@ _SHORTEST_RANGE = 10
 _ITEM = re.compile(r"(?:\[[^\[\]]*\]|[^,\s])+")
 _PLAIN = re.compile(rf"[\w.:-]{{1,{_MAX_NAME_LENGTH}}}", re.ASCII)
 _NUMBERED = re.compile(r"([^.]*?)([0-9]{1,12})([^0-9.]*(?:\..*)?)")
+_LAST_NUMBER = re.compile(r"(.*?)([0-9]{0,12})", re.DOTALL)
 _BRACKETS = re.compile(r"\[([^\[\]]*)\]")
 _SPAN = re.compile(r"\s*([0-9]{1,12})\s*(?:-\s*([0-9]{1,12})\s*)?")
 
@@ -106,6 +107,42 @@ def _spans(text: str, item: str) -> _Spans:
             raise ValueError(f"{item[:80]!r} counts down from {first} to {last}")
         spans.append((range(first, last + 1), len(match[1])))
     return spans
+
+
+def compress(names: Iterable[str]) -> str:
+    """The names in the order given. Neighbours that differ only in their last number share brackets."""
+    items: list[str] = []
+    for (stem, numbered), group in itertools.groupby(map(_split, names), key=lambda name: (name[0], bool(name[1]))):
+        numbers = [number for _, number in group]
+        if numbered and len(numbers) > 1:
+            items.append(f"{stem}[{_ranges(numbers)}]")
+        else:
+            items += [stem + number for number in numbers]
+    return ",".join(items)
+
+
+def _split(name: str) -> tuple[str, str]:
+    match = _LAST_NUMBER.fullmatch(name)
+    assert match
+    return match[1], match[2]
+
+
+def _ranges(numbers: list[str]) -> str:
+    """A range's first number sets the padding of the rest, so 09 and 10 join, and 08 and 9 don't."""
+    runs = [[numbers[0], numbers[0]]]
+    for number in numbers[1:]:
+        first, last = runs[-1]
+        if number == f"{int(last) + 1:0{len(first)}}":
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    return ",".join(first if first == last else f"{first}-{last}" for first, last in runs)
+
+
+def with_repeats(counts: Iterable[int]) -> str:
+    """A count for each node of a list, with equal neighbours joined: `4(x3),2`."""
+    runs = ((each, len(list(run))) for each, run in itertools.groupby(counts))
+    return ",".join(f"{each}(x{length})" if length > 1 else str(each) for each, length in runs)
 
 
 def some_of(names: Sequence[str], most: int = 5) -> str:

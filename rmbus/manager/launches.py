@@ -1,12 +1,15 @@
 """What a node is told about a task that it has yet to start."""
 
-from rmbus.cluster.apps import App, Apps, Task
+from rmbus.cluster.apps import App, Task
+from rmbus.cluster.environments import plain_and_patterns
 from rmbus.cluster.facts import Runner
 from rmbus.manager.apps.files import files_of
 from rmbus.manager.masters.tokens import token_for
-from rmbus.manager.rank_variables import GangVariables, variables_of_room
+from rmbus.manager.placeholders import Placeholders
+from rmbus.manager.rank_variables import GangVariables, torch_names, variables_of_room
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.orders import OWN_PROCESS, Launch, Order, TaskOrder
+from rmbus.messages.patterns import fill_variables
 from rmbus.messages.scripts import with_item
 from rmbus.messages.sessions import TerminalSize
 
@@ -21,6 +24,8 @@ class Launches:
         self._recorder = recorder
         self._now = now
         self._gangs: dict[App, GangVariables] = {}
+        self._patterns: dict[str, dict[str, str]] = {}  # By the name of their launch.
+        self._placeholders = Placeholders(recorder.cluster)
 
     def add(self, order: Order, entry: TaskOrder, task: Task, runner: Runner) -> None:
         app, start = task.app, task.start
@@ -29,13 +34,23 @@ class Launches:
         shared = gang.shared if gang else {}
         name = task.id if start.program or app.spec.program.items else app.id
         if name not in order.launches:
-            launch = order.launches[name] = _launch_of(task, self._recorder.cluster.apps, is_old=is_old)
+            environments = self._recorder.cluster.apps.environments_of(app.spec.work.user)
+            environment, self._patterns[name] = plain_and_patterns(
+                environments.whole(start.program or app.spec.program)
+            )
+            launch = order.launches[name] = _launch_of(task, environment, is_old=is_old)
             launch.variables = {} if is_old else shared
             texts = *launch.command, *launch.environment, *launch.environment.values(), *launch.variables.values()
             self.size += sum(map(len, texts)) + len(launch.script or "")
-        entry.gpus = gang.gpus_of(task) if gang else (start.devices or {}).get("gpu", [])
+        patterns = self._patterns[name]
+        for_torch = gang if gang and gang.has_torch_names and not patterns else None
+        entry.gpus = for_torch.gpus_of(task) if for_torch else (start.devices or {}).get("gpu", [])
         entry.output, entry.error, entry.emptied = files_of(self._recorder.cluster.apps, task)
         entry.variables = self._variables_of(task) | (gang.own(task) if gang else {}) | (shared if is_old else {})
+        if for_torch:
+            entry.variables |= torch_names(shared | entry.variables)
+        if patterns:
+            entry.variables |= fill_variables(patterns, self._placeholders.of(task))
         pty = app.spec.program.pty
         entry.stdin, entry.pty = app.spec.program.stdin, TerminalSize(*pty) if pty and start.index == 0 else None
         entry.room = gang.room_of(task) if gang else None
@@ -70,7 +85,7 @@ class Launches:
         return self._gangs[app]
 
 
-def _launch_of(task: Task, apps: Apps, *, is_old: bool) -> Launch:
+def _launch_of(task: Task, environment: dict[str, str], *, is_old: bool) -> Launch:
     spec, program = task.app.spec, task.start.program or task.app.spec.program
     command = with_item(program.command, program.items[task.start.index]) if program.items else program.command
     if is_old and program.umask not in (None, _USUAL_UMASK):
@@ -80,7 +95,7 @@ def _launch_of(task: Task, apps: Apps, *, is_old: bool) -> Launch:
         user=spec.work.user,
         command=command,
         folder=program.folder,
-        environment=apps.environments_of(spec.work.user).whole(program),
+        environment=environment,
         grace=spec.grace,
         time_limit=spec.time_limit,
         umask=program.umask,

@@ -14,6 +14,13 @@ from rmbus.messages.variables import TORCH_NAMES
 _LONGEST_LIST = 100_000  # Linux takes 128 KB in one variable.
 
 
+def torch_names(variables: dict[str, str]) -> dict[str, str]:
+    """For a rank. A script that starts its ranks in steps gets none."""
+    if "RMBUS_RANK" not in variables:
+        return {}
+    return {name: variables[own] for name, own in TORCH_NAMES.items() if own in variables}
+
+
 def without_torch_names(environment: dict[str, str]) -> dict[str, str]:
     """A rank that submits work must not pass its own on, or the new work would try to join its group."""
     if "RMBUS_MAIN_PORT" not in environment or environment.get("PET_MASTER_PORT") != environment["RMBUS_MAIN_PORT"]:
@@ -57,7 +64,7 @@ class GangVariables:
         self._cluster, self._app = cluster, app
         firsts = accumulate((each.ranks for each in app.shares), initial=0)
         self._on_node = {each.node: (number, next(firsts), each) for number, each in enumerate(app.shares)}
-        self._has_torch_names = bool(app.spec.work.ask.nodes or cluster.apps.job_of(app).spec.work.ask.nodes)
+        self.has_torch_names = bool(app.spec.work.ask.nodes or cluster.apps.job_of(app).spec.work.ask.nodes)
 
     @cached_property
     def shared(self) -> dict[str, str]:
@@ -77,9 +84,6 @@ class GangVariables:
             variables["RMBUS_NODE_RANK"] = str(number)
             variables["RMBUS_LOCAL_RANK"] = str(task.start.index - first)
             variables["RMBUS_LOCAL_RANKS"] = str(share.ranks)
-        if self._has_torch_names:
-            known = self.shared | variables
-            variables |= {name: known[own] for name, own in TORCH_NAMES.items() if own in known}
         return variables
 
     def room_of(self, task: Task) -> RoomOrder | None:
@@ -89,6 +93,5 @@ class GangVariables:
         return RoomOrder(step.host, size.memory_mb, size.millicpu / 1000)
 
     def gpus_of(self, task: Task) -> list[int]:
-        """PyTorch picks a GPU by its local rank, so then each rank sees those of all its peers on the node."""
-        devices = self._on_node[task.start.node][2].devices if self._has_torch_names else task.start.devices
-        return (devices or {}).get("gpu", [])
+        """PyTorch picks a GPU by its local rank, so each rank sees those of all its peers on the node."""
+        return (self._on_node[task.start.node][2].devices or {}).get("gpu", [])

@@ -1,24 +1,22 @@
 """Taking nodes out of use, putting them back, and removing them."""
 
-import re
 from datetime import datetime
 
 import msgspec
 
 from rmbus.cluster import facts
 from rmbus.cluster.model import Node
-from rmbus.config.ranges import count_in_field, expand, some_of
+from rmbus.config.ranges import expand, some_of
 from rmbus.config.times import show_time
 from rmbus.config.units import AmbiguousDuration, parse_duration
 from rmbus.manager.agents import give_up_node
+from rmbus.manager.node_lists import check_node_list
 from rmbus.manager.quarantine import readmit
 from rmbus.manager.recorder import Notice, Recorder
 from rmbus.messages.replies import Refused, VaryReply
 from rmbus.messages.requests import RemoveNodes, VaryOff, VaryOn
 from rmbus.scheduler import is_preemptable
 
-MAX_PARTS_OF_LIST = 20_000  # Reading each takes the master's time.
-_PART = re.compile(r"[^,\s\[\]]+")
 _FURTHEST_DEADLINE = 10 * 365 * 86_400
 _JUST_PASSED = 60
 
@@ -83,16 +81,6 @@ def end_drains(recorder: Recorder, now: float) -> None:
         if withdrawal and withdrawal.deadline is not None and withdrawal.deadline <= now:
             recorder.evict(node.allocations.values(), "drain", now)
             recorder.record(facts.NodeVaried(node.name, msgspec.structs.replace(withdrawal, deadline=None)))
-
-
-def check_node_list(field: str, ranges: list[str]) -> None:
-    if len(_PART.findall(",".join(ranges))) > MAX_PARTS_OF_LIST:
-        cause = f"`{field}` is written with more than {MAX_PARTS_OF_LIST} names and numbers"
-        raise Refused("too_large", f"{cause}; use ranges, such as n[01-16]")
-    try:
-        count_in_field(field, ranges)
-    except ValueError as error:
-        raise Refused("invalid", str(error)) from None
 
 
 def node_names(ranges: list[str]) -> list[str]:

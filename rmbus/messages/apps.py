@@ -22,7 +22,7 @@ from rmbus.messages.fields import (
     check_amounts,
 )
 from rmbus.messages.indexes import Indexes, IndexList
-from rmbus.messages.patterns import check_pattern, placeholders_in
+from rmbus.messages.patterns import check_pattern, check_variables, placeholders_in
 from rmbus.messages.ranks import (
     Endpoint,
     NodeCount,
@@ -52,6 +52,13 @@ Item = Annotated[str, Meta(pattern=r"^[^\x00]*$", max_length=MAX_ITEM_LENGTH)]
 Notes = Annotated[dict[Name, Text], Meta(max_length=16, description="Only recorded, such as an account. Public.")]
 OutputMode = Literal["append", "truncate"]
 Environment = dict[Annotated[str, Meta(pattern=r"^[^\x00=]+$")], Argument]
+Variables = Annotated[
+    dict[
+        Annotated[str, Meta(pattern=r"^[^\x00=]+$", max_length=100)],
+        Annotated[str, Meta(pattern=r"^[^\x00]*$", max_length=200)],
+    ],
+    Meta(max_length=64, description="Set for each task, from patterns such as {rank}, in place of PyTorch's."),
+]
 Names = Annotated[list[Name], Meta(max_length=MAX_SELECTED)]
 Wait = Annotated[float, Meta(ge=0, le=60)]
 Lifetime = Annotated[float, Meta(gt=0, le=MAX_LIFETIME)]
@@ -158,12 +165,14 @@ class Submit(AppChange, tag="submit"):
     dependencies: Dependencies | None = None
     begin: Annotated[datetime, Meta(tz=True, description="It starts no sooner.")] | None = None
     hold: Annotated[bool, Meta(description="It starts only once it is released.")] = False
+    variables: Variables = {}
 
     def __post_init__(self) -> None:
         self._count_tasks()
         check_amounts(self.resources, "resources")
         check_pattern(self.output, "output")
         check_pattern(self.error, "error")
+        check_variables(self.variables)
         if self.kind != "reservation" and not (self.master and self.master.unmanaged):
             check_program(self.command, self.environment, self.folder)
         if self.script is not None:
@@ -249,7 +258,16 @@ _OF_A_PROGRAM = ("command", "script", "folder", "environment", "umask", "limits"
 _NOT_FOR: dict[WorkKind, tuple[str, ...]] = {
     "job": ("start",),
     "service": ("parallel", "retries", "time_limit", "gang", "start", "node_count", "ranks"),
-    "reservation": (*_OF_A_PROGRAM, "ports", "warning", "parallel", "retries", "preemptable", "reservation"),
+    "reservation": (
+        *_OF_A_PROGRAM,
+        "variables",
+        "ports",
+        "warning",
+        "parallel",
+        "retries",
+        "preemptable",
+        "reservation",
+    ),
 }
 _NOT_FOR_MASTER = ("node_count", "ranks", "step", "parallel", "gang", "reservation")
 _OF_OWN_ROOM = ("class_name", "priority", "preemptable", "whole_nodes", "labels", "racks", "resources_per_node")

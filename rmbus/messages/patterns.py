@@ -1,22 +1,45 @@
-"""The names of tasks' output files, such as `logs/{name}-{id}.{task:04}.out`."""
+"""Text that is filled in for each task: a file's name, such as `logs/{name}-{id}.{task:04}.out`, or a variable."""
 
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 
 PLACEHOLDERS = ("id", "task", "attempt", "name", "node", "user", "number", "rank", "node_rank", "step")
+VARIABLE_PLACEHOLDERS = (
+    *PLACEHOLDERS,
+    *("class", "restarts", "ranks", "local_rank", "ranks_here", "cpus", "gpus", "gpu_ids", "main_address"),
+    *("node_count", "nodes", "ranks_on_nodes", "job_node_count", "job_nodes", "job_cpus_on_nodes"),
+)
+_LISTS = ("{nodes}", "{job_nodes}", "{ranks_on_nodes}", "{job_cpus_on_nodes}", "{ranks_here}", "{gpu_ids}")
+_MOST_LISTS = 16  # Each can be long, and is sent with every task.
 _NUMBERS = ("id", "task", "attempt", "number", "rank", "node_rank", "step")
 _BRACES = re.compile(r"{{|}}|{(?P<name>[^{}:]*)(?::0(?P<width>[1-9]))?}|[{}]")
 
 
 def check_pattern(pattern: str | None, field: str) -> None:
+    """For a file's name. Raises ValueError."""
+    _check_placeholders(pattern or "", field, PLACEHOLDERS)
+    if pattern and pattern.endswith("/"):
+        raise ValueError(f"`{field}` names a folder; add a file's name, such as {{id}}.{{task}}.out")
+
+
+def check_variables(patterns: Mapping[str, str]) -> None:
     """Raises ValueError."""
-    for match in _BRACES.finditer(pattern or ""):
-        if match[0] not in ("{{", "}}") and match["name"] not in (_NUMBERS if match["width"] else PLACEHOLDERS):
-            known = ", ".join(f"{{{name}}}" for name in PLACEHOLDERS)
+    for name, pattern in patterns.items():
+        if name.startswith("RMBUS_"):
+            raise ValueError(f"`variables` has {name}, and the names that start with RMBUS_ are rmbus's own")
+        _check_placeholders(pattern, "variables", VARIABLE_PLACEHOLDERS)
+    if sum(pattern.count(each) for pattern in patterns.values() for each in _LISTS) > _MOST_LISTS:
+        raise ValueError(f"`variables` has more than {_MOST_LISTS} lists of nodes, ranks or CPUs")
+
+
+def _check_placeholders(pattern: str, field: str, names: tuple[str, ...]) -> None:
+    for match in _BRACES.finditer(pattern):
+        if match[0] not in ("{{", "}}") and match["name"] not in (_NUMBERS if match["width"] else names):
+            known = ", ".join(f"{{{name}}}" for name in names)
             raise ValueError(
                 f"`{field}` has {match[0][:40]!r}; it may have {known}, a width as in {{task:04}}, and {{{{ for a brace"
             )
-    if pattern and pattern.endswith("/"):
-        raise ValueError(f"`{field}` names a folder; add a file's name, such as {{id}}.{{task}}.out")
 
 
 def placeholders_in(pattern: str) -> set[str]:
@@ -32,3 +55,12 @@ def fill_pattern(pattern: str, **values: int | str) -> str:
 
 def _file_name(text: str) -> str:
     return text.replace("/", "_") if text.strip(".") else "_"
+
+
+def fill_variables(patterns: Mapping[str, str], values: Mapping[str, int | str]) -> dict[str, str]:
+    """A variable is left out if one of its placeholders has no value, as {step} has none outside a step."""
+    variables = {}
+    for name, pattern in patterns.items():
+        with suppress(KeyError):
+            variables[name] = pattern.format_map(values)
+    return variables

@@ -19,7 +19,7 @@ from rmbus.config.ranges import expand, some_of
 from rmbus.manager.apps.lookup import find_task, require_live
 from rmbus.manager.apps.places import Place, place_of, places_inside
 from rmbus.manager.apps.shapes import allocations_of, joined, part_of, shares_of
-from rmbus.manager.vary import check_node_list
+from rmbus.manager.node_lists import check_node_list
 from rmbus.messages.apps import Submit
 from rmbus.messages.orders import MAX_TASKS_ON_NODE
 from rmbus.messages.ranks import MAX_RANKS_ON_NODE

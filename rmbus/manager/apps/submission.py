@@ -9,7 +9,7 @@ from rmbus.cluster.app_facts import AppDescribed, EnvironmentShared, IdIssued, S
 from rmbus.cluster.app_specs import AppSpec, MasterSpec, Program, WarningSpec
 from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import Cluster
-from rmbus.cluster.environments import is_worth_sharing
+from rmbus.cluster.environments import is_worth_sharing, marked_as_patterns
 from rmbus.cluster.facts import Ask, Constraints, WorkSpec
 from rmbus.cluster.model import Work
 from rmbus.cluster.resources import NOTHING, Resources
@@ -24,10 +24,11 @@ from rmbus.manager.apps.dependencies import checked_waits, set_waits
 from rmbus.manager.apps.lookup import find_app, full_id, require_live
 from rmbus.manager.apps.shapes import ask_of, for_scheduler
 from rmbus.manager.apps.steps import describe_step
+from rmbus.manager.node_lists import check_node_list
 from rmbus.manager.rank_variables import without_torch_names
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.roles import TaskSender
-from rmbus.manager.vary import check_node_list, start_time
+from rmbus.manager.vary import start_time
 from rmbus.messages.apps import Submit, SubmitReply
 from rmbus.messages.fields import Amounts, WorkKind
 from rmbus.messages.ranks import RANK_VARIABLES
@@ -149,9 +150,11 @@ def checked_spec(
 def permitted_class(config: Config, name: str, user: str, source: str = "") -> WorkClass:
     rules = config.classes.get(name)
     if rules is None:
-        raise Refused("not_found", f"there is no class {name!r}{source}; {suggestion(name, config.classes)}")
+        raise Refused(
+            "not_found", f"there is no class {name!r}{source}; {suggestion(name, config.classes)}", about="class"
+        )
     if not rules.permits(user):
-        raise Refused("not_authorized", f"class {name}{source} does not permit user {user}")
+        raise Refused("not_authorized", f"class {name}{source} does not permit user {user}", about="class")
     return rules
 
 
@@ -178,7 +181,7 @@ def refuse_impossible(
     # A cluster with no node that runs tasks may be starting, so there the work waits too.
     is_limit = obstacle.code in ("class_cap", "user_cap", "allotment")
     if is_limit or any(node.spec.runner for node in recorder.cluster.nodes.values()):
-        raise Refused("invalid", obstacle.message)
+        raise Refused("invalid", obstacle.message, about=None if is_limit else "resources")
 
 
 def _program_of(request: Submit) -> Program:
@@ -188,8 +191,9 @@ def _program_of(request: Submit) -> Program:
         environment={
             name: value
             for name, value in without_torch_names(request.environment).items()
-            if name not in _NEVER_PASSED_ON
-        },
+            if name not in _NEVER_PASSED_ON and name not in request.variables
+        }
+        | marked_as_patterns(request.variables),
         umask=request.umask,
         limits=dict(request.limits.items()),
         output=request.output,

@@ -15,8 +15,8 @@ from rmbus.manager.apps.bounds import check_size
 from rmbus.manager.apps.dependencies import checked_waits, refuse_circle, set_waits
 from rmbus.manager.apps.lookup import require_live
 from rmbus.manager.apps.submission import check_fits_inside, refuse_impossible, size_with_defaults, time_limit_in
+from rmbus.manager.node_lists import check_node_list
 from rmbus.manager.recorder import Recorder
-from rmbus.manager.vary import check_node_list
 from rmbus.messages.apps import MAX_LIFETIME, Amend
 from rmbus.messages.orders import SIGNALS
 from rmbus.messages.patterns import placeholders_in

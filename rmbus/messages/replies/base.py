@@ -11,21 +11,24 @@ class Reply(Message, tag="reply", kw_only=True):
     """Every reply has these fields. A refusal has only these.
 
     With `retry_after`, the request had no effect, and may be sent again after so many seconds.
+    `about` names the request's field that was at fault, in some refusals.
     """
 
     ok: bool
     message: str
     error: ErrorCode | None = None
     retry_after: float | None = None
+    about: str | None = None
 
 
 class Refused(Exception):
     """The sender's message can't be acted on."""
 
-    def __init__(self, error: ErrorCode, message: str, retry_after: float | None = None) -> None:
+    def __init__(self, error: ErrorCode, message: str, retry_after: float | None = None, *, about: str | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
         self.error = error
+        self.about = about
 
     def reply(self) -> Reply:
-        return Reply(ok=False, error=self.error, message=str(self), retry_after=self.retry_after)
+        return Reply(ok=False, error=self.error, message=str(self), retry_after=self.retry_after, about=self.about)

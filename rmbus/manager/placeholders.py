@@ -1,0 +1,86 @@
+"""The values of the placeholders in a task's `variables`."""
+
+import math
+from collections.abc import Sequence
+
+from rmbus.cluster.app_facts import Share
+from rmbus.cluster.apps import App, Task
+from rmbus.cluster.cluster import Cluster
+from rmbus.config.ranges import compress, with_repeats
+from rmbus.manager.apps.ports import address_of
+from rmbus.manager.apps.steps import room_of
+
+Values = dict[str, int | str]
+
+
+class Placeholders:
+    """Lives for one batch of orders, as what a gang's ranks have in common takes long to work out."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._of_gangs: dict[App, tuple[Values, dict[str, tuple[int, int, Share]]]] = {}
+
+    def of(self, task: Task) -> Values:
+        """In a step, those that don't describe ranks or nodes are its job's."""
+        app, start, step = task.app, task.start, task.app.spec.step
+        job = self._cluster.apps.job_of(app)
+        index, attempt = (step.task, step.attempt) if step else (start.index, start.turn.attempt)
+        values: Values = {
+            "id": job.number,
+            "number": job.number_of(index) or job.number,
+            "task": index,
+            "attempt": attempt,
+            "name": job.spec.name,
+            "user": job.spec.work.user,
+            "class": job.spec.work.class_name,
+            "node": start.node,
+        }
+        if step:
+            values["step"] = step.number
+        host = self._cluster.apps.tasks.get(step.host) if step else task
+        if host and host.start.turn.restarts:
+            values["restarts"] = host.start.turn.restarts
+        return values | self._of_ranks(task)
+
+    def _of_ranks(self, task: Task) -> Values:
+        app, start = task.app, task.start
+        if app.shares:
+            if app not in self._of_gangs:
+                self._of_gangs[app] = self._of_shares(app, app.shares)
+            common, on_nodes = self._of_gangs[app]
+        else:
+            own = Share(start.node, app.spec.work.ask.ranks or 1, start.size, start.devices, ())
+            common, on_nodes = self._of_shares(app, [own])
+        node_rank, first, share = on_nodes[start.node]
+        is_rank = app.shares and not app.keeps_places
+        here = range(first, first + share.ranks) if is_rank else range(1)
+        rank = start.index if is_rank else 0
+        values = common | {"rank": rank, "local_rank": rank - here[0], "ranks_here": ",".join(map(str, here))}
+        values |= {"node_rank": node_rank, "cpus": _cpus_of(share)}
+        if gpus := (share.devices or {}).get("gpu"):
+            values |= {"gpus": len(gpus), "gpu_ids": ",".join(map(str, gpus))}
+        return values
+
+    def _of_shares(self, app: App, shares: Sequence[Share]) -> tuple[Values, dict[str, tuple[int, int, Share]]]:
+        """What all ranks have in common and, by node, its number, its first rank and its share."""
+        on_nodes, ranks = {}, 0
+        for number, share in enumerate(shares):
+            on_nodes[share.node] = number, ranks, share
+            ranks += share.ranks
+        step, first = app.spec.step, self._cluster.nodes.get(shares[0].node)
+        room = room_of(self._cluster, self._cluster.apps.job_of(app), step) if step else shares
+        common: Values = {
+            "ranks": ranks,
+            "main_address": address_of(first) if first else shares[0].node,
+            "node_count": len(shares),
+            "nodes": compress(each.node for each in shares),
+            "ranks_on_nodes": with_repeats(each.ranks for each in shares),
+            "job_node_count": len(room),
+            "job_nodes": compress(each.node for each in room),
+            "job_cpus_on_nodes": with_repeats(map(_cpus_of, room)),
+        }
+        return common, on_nodes
+
+
+def _cpus_of(share: Share) -> int:
+    return math.ceil(share.size.millicpu / 1000)
