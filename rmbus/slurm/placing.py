@@ -1,0 +1,56 @@
+"""What can be told of a job's nodes only by looking at the cluster's."""
+
+from bisect import bisect_left
+from typing import Any
+
+from rmbus.client.client import Client
+from rmbus.config.ranges import abbreviate, some_of
+from rmbus.messages.replies import NodeOccupancy
+from rmbus.slurm.features import Constraint, label_for
+from rmbus.slurm.flag_values import Rejected
+from rmbus.slurm.room import BAD_GRES, NO_SUCH_NODES, Room
+
+
+async def choose_nodes(client: Client, room: Room, constraint: Constraint | None) -> dict[str, Any]:
+    """The fields of a submission that say which nodes it may use."""
+    if not (room.named or room.excluded or room.models or constraint):
+        return {}
+    listed = abbreviate(room.named + room.excluded)
+    nodes = await client.nodes(() if room.models or constraint else listed)
+    known = {node.name for node in nodes}
+    if unknown := [name for name in room.named + room.excluded if name not in known]:
+        raise Rejected("Invalid node name specified", f"there is no node {some_of(unknown)}")
+    features = [*room.models, *(constraint.features if constraint else ())]
+    found = {each: {label for node in nodes if (label := label_for(each, node.labels))} for each in features}
+    for feature, labels in found.items():
+        if not labels:
+            cause = BAD_GRES if feature in room.models else "Invalid feature specification"
+            raise Rejected(cause, f"no node has a label with the value {feature}")
+    fields: dict[str, Any] = {"nodes": abbreviate(room.named), "blacklist": abbreviate(room.excluded)}
+    # Labels also reach the nodes that join later. They can say only that one label after another is needed.
+    needed = dict(label for labels in found.values() for label in labels)
+    if len(needed) == len(found) == sum(map(len, found.values())) and (not constraint or constraint.needs_all):
+        return fields | {"labels": needed}
+    suitable = [node.name for node in nodes if _suits(node, room, constraint)]
+    if not suitable:
+        raise Rejected(NO_SUCH_NODES, f"no node has the labels for {', '.join(features)}")
+    return fields | {"nodes": abbreviate(suitable)}
+
+
+def _suits(node: NodeOccupancy, room: Room, constraint: Constraint | None) -> bool:
+    if (room.named and node.name not in room.named) or not all(label_for(each, node.labels) for each in room.models):
+        return False
+    return not constraint or constraint.is_met_by(each for each in constraint.features if label_for(each, node.labels))
+
+
+async def fitting_counts(client: Client, room: Room, counts: range) -> list[int]:
+    """For each size of node in the cluster, the fewest of them that hold the job."""
+    fewest = set()
+    for items in {tuple(node.capacity.items()) for node in await client.nodes()}:
+        capacity = dict(items)
+
+        def fits(count: int, capacity: dict[str, float] = capacity) -> bool:
+            return all(amount <= capacity.get(name, 0) for name, amount in room.size_on_node(count).items())
+
+        fewest.update(counts[bisect_left(counts, True, key=fits) :][:1])
+    return sorted(fewest)

@@ -1,0 +1,201 @@
+"""sbatch: submit a script."""
+
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from rmbus.client.client import Client
+from rmbus.client.inputs import read_script
+from rmbus.messages.apps import AppReply, QueryApp
+from rmbus.messages.indexes import Indexes
+from rmbus.messages.reports import MAX_PROCESSES
+from rmbus.slurm.calling import call
+from rmbus.slurm.directives import Directives
+from rmbus.slurm.errors import Failure, complain, tell, warn
+from rmbus.slurm.exports import exported, inherited_process, login_environment, variables_in
+from rmbus.slurm.flag_values import BAD_VALUE, Rejected, unsupported, value_of
+from rmbus.slurm.flags import Flag, Options, Parser, advisory, refused
+from rmbus.slurm.ids import job_number
+from rmbus.slurm.job_flags import JOB_FLAGS, input_variables
+from rmbus.slurm.patterns import native_pattern
+from rmbus.slurm.submitting import Job
+from rmbus.slurm.variables import ARRAY_PATTERNS, JOB_PATTERNS, array_variables
+
+_FLAGS = (
+    *JOB_FLAGS,
+    Flag("-a --array=INDEXES", "Such as 0-99, 1,3,5 or 0-99:2, and %N to run N at once"),
+    Flag("-e --error=FILE", "For the script's errors. Default: where its output goes"),
+    Flag("--export=LIST", "ALL, NONE, or variables as NAME or NAME=VALUE"),
+    Flag("--export-file=FILE", "Variables to set, each ended by a zero byte"),
+    Flag("--get-user-env[=HOW]", "Start from the environment of a new login"),
+    Flag("-h --help", "Show this"),
+    Flag("--ignore-pbs", "Take #PBS and #BSUB lines for comments"),
+    Flag("-i --input=FILE", "For the script's input"),
+    Flag("--kill-on-invalid-dep=yes|no", "Cancel the job if its dependency can never be met"),
+    Flag("--no-requeue", "Never run the job again"),
+    Flag("--open-mode=append|truncate", "What to do with output files that exist"),
+    Flag("-o --output=FILE", "For the script's output. Default: slurm-%j.out"),
+    Flag("--parsable", "Print only the job's id"),
+    Flag("--propagate[=LIMITS]", "Which of your limits the job gets. Default: ALL"),
+    Flag("--requeue", "Let the job be run again, which is the default"),
+    Flag("--test-only", "Say when the job would start, and submit nothing"),
+    Flag("-W --wait", "Wait for the job's end, and exit with its code"),
+    Flag("--wrap=COMMAND", "Run this with sh, in place of a script"),
+    *advisory("a job starts once all of its nodes are ready", "--wait-all-nodes=0|1"),
+    *refused("the script runs on the job's first node", "--batch=FEATURES"),
+)
+PARSER = Parser("sbatch", "[FLAGS] [SCRIPT [ARGUMENTS]]", _FLAGS, BAD_VALUE)
+_VARIABLES = input_variables("SBATCH_") | {
+    "SBATCH_ARRAY_INX": "array",
+    "SBATCH_BATCH": "batch",
+    "SBATCH_ERROR": "error",
+    "SBATCH_EXPORT": "export",
+    "SBATCH_GET_USER_ENV": "get-user-env",
+    "SBATCH_IGNORE_PBS": "ignore-pbs",
+    "SBATCH_INPUT": "input",
+    "SBATCH_NO_REQUEUE": "no-requeue",
+    "SBATCH_OPEN_MODE": "open-mode",
+    "SBATCH_OUTPUT": "output",
+    "SBATCH_REQUEUE": "requeue",
+    "SBATCH_WAIT": "wait",
+    "SBATCH_WAIT_ALL_NODES": "wait-all-nodes",
+    "SLURM_CLUSTERS": "clusters",
+}
+_FAILED = "Batch job submission failed: "
+_ARRAY = re.compile(r"\s*\[?(?P<indexes>[^%\[\]]*)\]?(?:%(?P<parallel>[0-9]{1,9}))?\]?\s*")
+_NOT_A_SCRIPT = (
+    "This does not look like a batch script.  The first",
+    "line must start with #! followed by the path to an interpreter.",
+    "For instance: #!/bin/sh",
+)
+
+
+def main(arguments: list[str]) -> int:
+    typed, words = PARSER.read_command_line(arguments, permute=False)
+    if words[:1] == [":"]:
+        raise Failure("A heterogeneous job is not supported by rmbus: all of a job's nodes are alike", BAD_VALUE)
+    name, script = _script(Options(typed).get("wrap"), words)
+    directives = Directives(PARSER, script)
+    options = PARSER.settle([*directives.options, *PARSER.read_variables(_VARIABLES, os.environ), *typed])
+    _mention(directives, options)
+    try:
+        job = Job("sbatch", options)
+        fields = _own_fields(job, [name, *words[1:]], script)
+        return call(lambda client: _submit(client, job, fields), _FAILED)
+    except Rejected as refusal:
+        if refusal.detail:
+            complain("sbatch", refusal.detail)
+        raise Failure(f"{_FAILED}{refusal}") from None
+
+
+def _script(wrapped: str | None, words: list[str]) -> tuple[str, str]:
+    """Its name and its text."""
+    if wrapped is not None:
+        if words:
+            raise Failure("Script arguments not permitted with --wrap option")
+        return "wrap", f"#!/bin/sh\n# This script was created by sbatch --wrap.\n\n{wrapped}\n"
+    try:
+        with Path(words[0]).open("rb") if words else sys.stdin.buffer as file:
+            text = read_script(file)
+    except OSError:
+        raise Failure(f"Unable to open file {words[0] if words else 'stdin'}") from None
+    except ValueError as error:
+        raise Failure(f"The batch script can't be used: {error}") from None
+    if not text.strip():
+        raise Failure("Batch script contains only whitespace!" if text else "Batch script is empty!")
+    if not text.startswith("#!") or not text.partition("\n")[0][2:].strip():
+        for line in _NOT_A_SCRIPT[:-1]:
+            complain("sbatch", line)
+        raise Failure(_NOT_A_SCRIPT[-1])
+    return words[0] if words else "sbatch", text
+
+
+def _mention(directives: Directives, options: Options) -> None:
+    if directives.foreign and "ignore-pbs" not in options:
+        advice = "write it as #SBATCH, or give --ignore-pbs"
+        raise Failure(f"{directives.foreign} is not supported by rmbus: {advice}", BAD_VALUE)
+    for warning in () if "quiet" in options else directives.warnings:
+        warn("sbatch", warning)
+    for name, value in sorted(options.items()) if "verbose" in options else ():
+        tell("sbatch", f"{name:<20}: {value or 'set'}")
+
+
+def _own_fields(job: Job, command: list[str], script: str) -> dict[str, Any]:
+    options = job.options
+    indexes, parallel = _array(options)
+    if options.get("input", "none").lower() not in ("none", "/dev/null"):
+        raise unsupported(options, "input", "redirect the input in the script, as with `exec < FILE`")
+
+    def file(pattern: str | None) -> str | None:
+        if pattern and pattern.lower() == "none":
+            return os.devnull
+        return native_pattern(pattern, is_array=indexes is not None) if pattern else None
+
+    fields = inherited_process(options) | {
+        "name": options.get("job-name") or Path(command[0]).name,
+        "command": command,
+        "script": script,
+        "folder": job.folder,
+        "environment": _environment(options) | (array_variables(indexes) if indexes else {}),
+        "variables": JOB_PATTERNS | (ARRAY_PATTERNS if indexes else {}),
+        "output": file(options.get("output") or ("slurm-%A_%a.out" if indexes else "slurm-%j.out")),
+        "error": file(options.get("error")),
+        "output_mode": value_of(options, "open-mode", _open_mode) or "truncate",
+        "requeue": options.last_of("requeue", "no-requeue") != "no-requeue",
+        "warning": job.warning,
+    }
+    return fields | ({"indexes": str(indexes), "parallel": parallel, "numbered": True} if indexes else {})
+
+
+def _array(options: Options) -> tuple[Indexes | None, int | None]:
+    """Its tasks, and how many may run at once."""
+    if not options.get("array"):
+        return None, None
+    try:
+        if not (found := _ARRAY.fullmatch(options["array"])):
+            raise ValueError("`--array` is not a list such as 0-99, 1,3,5 or 0-99:2%10")
+        if len(indexes := Indexes.parse(found["indexes"], "--array")) > MAX_PROCESSES:
+            raise ValueError(f"`--array` has {len(indexes)} tasks, and the most is {MAX_PROCESSES}")
+    except ValueError as error:
+        raise Rejected("Invalid job array specification", f"{error}{options.place_of('array')}") from None
+    return indexes, min(int(found["parallel"] or 0), MAX_PROCESSES) or None
+
+
+def _open_mode(text: str) -> str:
+    return ("append", "truncate")[("a", "t").index(text[:1].lower())]
+
+
+def _environment(options: Options) -> dict[str, str]:
+    """Steps learn from SLURM_EXPORT_ENV and SLURM_OPEN_MODE what their job chose."""
+    choice, from_file = options.get("export"), options.get("export-file")
+    environment = exported(choice or ("NIL" if from_file else "ALL"), at_login=True)
+    if "get-user-env" in options:
+        environment = login_environment() | environment
+    if from_file:
+        environment |= variables_in(Path(f"/dev/fd/{from_file}" if from_file.isdecimal() else from_file).read_bytes())
+    if choice and choice.upper() != "ALL":
+        environment["SLURM_EXPORT_ENV"] = choice
+    if mode := options.get("open-mode"):
+        environment["SLURM_OPEN_MODE"] = mode[0].lower()
+    return environment | {"ENVIRONMENT": "BATCH"}
+
+
+async def _submit(client: Client, job: Job, fields: dict[str, Any]) -> int:
+    reply = await job.submit(client, **fields)
+    if "parsable" in job.options:
+        print(job_number(reply.id), flush=True)
+    elif "quiet" not in job.options:
+        print(f"Submitted batch job {job_number(reply.id)}", flush=True)
+    return await _wait(client, reply.id) if "wait" in job.options else 0
+
+
+async def _wait(client: Client, app_id: str) -> int:
+    """The job's exit code, or the highest of an array's."""
+    version = ""
+    while True:
+        app = (await client.request(QueryApp(app_id, tasks=False, wait=30, version=version), AppReply)).app
+        if app.ended:
+            return 0 if app.status == "succeeded" else app.exit_code or 1
+        version = app.version
