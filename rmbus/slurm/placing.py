@@ -5,7 +5,7 @@ from typing import Any
 
 from rmbus.client.client import Client
 from rmbus.config.ranges import abbreviate, some_of
-from rmbus.messages.replies import NodeOccupancy
+from rmbus.messages.replies.load import NodeOccupancy
 from rmbus.slurm.features import Constraint, label_for
 from rmbus.slurm.flag_values import Rejected
 from rmbus.slurm.room import BAD_GRES, NO_SUCH_NODES, Room

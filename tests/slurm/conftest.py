@@ -75,11 +75,14 @@ def slurm_site(broker, tmp_path_factory):
 
 @pytest.fixture
 def slurm(slurm_site, tmp_path):
+    def ask(kind, **fields):
+        return admin.call({"type": kind, **fields}, "rmbus.apps")
+
     def live():
-        return [app["id"] for app in admin.ask("query_apps", statuses=["waiting", "running"])["apps"]]
+        return [app["id"] for app in ask("query_apps", statuses=["waiting", "running"])["apps"]]
 
     admin = slurm_site.wire("ops")
     yield Slurm(slurm_site, tmp_path)
     for app in live():
-        admin.ask("cancel", id=app)
+        ask("cancel", id=app)
     eventually(lambda: not live())

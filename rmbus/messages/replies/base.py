@@ -24,7 +24,9 @@ class Reply(Message, tag="reply", kw_only=True):
 class Refused(Exception):
     """The sender's message can't be acted on."""
 
-    def __init__(self, error: ErrorCode, message: str, retry_after: float | None = None, *, about: str | None = None) -> None:
+    def __init__(
+        self, error: ErrorCode, message: str, retry_after: float | None = None, *, about: str | None = None
+    ) -> None:
         super().__init__(message)
         self.retry_after = retry_after
         self.error = error
