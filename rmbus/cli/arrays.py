@@ -80,7 +80,7 @@ async def rerun(
     """Run a job's failed tasks again, revive the jobs that their failure cancelled, and print the id to wait for."""
     if time_limit is not None and not 0 < time_limit <= MAX_LIFETIME:
         raise click.BadParameter(
-            f"it must be above 0 and at most {show_duration(MAX_LIFETIME)}", param_hint="'--time-limit'"
+            f"it must be above 0 and at most {show_duration(MAX_LIFETIME, roughly=True)}", param_hint="'--time-limit'"
         )
     if memory == 0:
         raise click.BadParameter("no task can run without memory", param_hint="'--memory'")

@@ -5,11 +5,14 @@ import re
 import click
 from click.core import ParameterSource
 
+from rmbus.cli.options import duration
 from rmbus.cli.scripts import line_of
+from rmbus.config.units import show_duration
 
 _FIELD = re.compile(r"`(?:\$\.)?([a-z_.]+)(?:\[[^`]*)?`")
 _BAD_FIELD = re.compile(r"(?P<cause>.+) - at `(?:key` in `)?\$\.(?P<field>[\w.]+).*`")
 _FIELD_RULE = re.compile(r"`(?P<field>[\w.]+)`:? (?P<cause>.+)")
+_UPPER_BOUND = re.compile(r"(?<=<= )[0-9.]+$")
 _AFTER = ("until_success", "until_end", "until_failure", "until_start", "until_same_task")
 # The options that can set a field, where they don't simply have its name.
 _OPTIONS_OF = {
@@ -49,6 +52,8 @@ def in_terms_of_options(problem: str) -> click.UsageError:
     if not (found and option):
         return click.UsageError(with_flags(problem))
     cause = re.sub(r"^Expected `(?:int|float)`", "must be", found["cause"]).replace("Expected `str`", "must be text")
+    if option.callback is duration:
+        cause = _UPPER_BOUND.sub(lambda bound: show_duration(float(bound[0]), roughly=True), cause)
     cause = with_flags(f"it {cause}" if cause[0].islower() else cause)
     if place := line_of(click.get_current_context(), option.name or ""):
         cause += f" ({place})"

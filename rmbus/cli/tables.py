@@ -17,11 +17,16 @@ _Columns = dict[int, list[str]]  # By position. The first cell of each is its he
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], minor: Sequence[str] = ()) -> None:
+    click.echo("\n".join(table_lines(headings, rows, minor, shutil.get_terminal_size().columns)))
+
+
+def table_lines(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], minor: Sequence[str], width: int
+) -> list[str]:
     """The `minor` columns give way, in this order. One that is the same in all rows is then said once, at the end.
 
     The others go on a line below each row. If that is not enough, cells wrap.
     """
-    width = shutil.get_terminal_size().columns
     columns = {place: list(map(for_people, cells)) for place, cells in enumerate(zip(headings, *rows, strict=True))}
     moved = _give_way(columns, [headings.index(each) for each in minor], width)
     common = [cells for cells in moved if _is_uniform(cells)]
@@ -31,7 +36,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], minor
         lines += [*row, *(_named(varied, number, width) if number else ())]
     if len(columns[0]) > 1:
         lines += _named(common, 1, width, lead="All: " if len(columns[0]) > 2 else "  ")
-    click.echo("\n".join(lines))
+    return lines
 
 
 def _give_way(columns: _Columns, minor: list[int], width: int) -> list[list[str]]:

@@ -19,7 +19,7 @@ def test_a_window_stops_work_and_ends_and_a_reservation_follows(site):
         job = site.run("submit", "--grace", "1s", "--", "sleep", 100).stdout.strip()
         eventually(lambda: status(wire, job) == "running")
         added = site.run("window", "add", "worker", "--start", "now", "--for", "1h", "--reason", "new disks")
-        assert f"{job}: head's job has no time limit" in added.stderr
+        assert "Warning: 1: head's job has no time limit" in added.stderr
         assert "new disks" in site.run("nodes").stdout
         eventually(lambda: status(wire, job) == "waiting")
         wire.call({"type": "cancel", "id": job}, APPS)

@@ -1,7 +1,7 @@
 import pytest
 
 from rmbus.config.parse import parse_config
-from rmbus.config.units import AmbiguousDuration, parse_amounts, parse_duration, parse_size, show_amounts
+from rmbus.config.units import AmbiguousDuration, parse_amounts, parse_duration, parse_size, show_amounts, show_duration
 
 
 @pytest.mark.parametrize(
@@ -18,6 +18,22 @@ def test_sizes(text, megabytes):
 )
 def test_durations(text, seconds):
     assert parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize(
+    ("seconds", "exactly", "roughly"),
+    [
+        (0, "0s", "0s"),
+        (0.2, "200ms", "0s"),
+        (59.75, "59.75s", "1m"),
+        (5400, "1h30m", "1h30m"),
+        (3605, "1h5s", "1h"),
+        (93_784, "1d2h3m4s", "1d2h"),
+    ],
+)
+def test_a_duration_is_shown_as_it_can_be_typed(seconds, exactly, roughly):
+    assert (show_duration(seconds), show_duration(seconds, roughly=True)) == (exactly, roughly)
+    assert parse_duration(exactly) == seconds
 
 
 @pytest.mark.parametrize("parse", [parse_size, parse_duration])
