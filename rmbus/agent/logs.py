@@ -41,7 +41,7 @@ async def ask_supervisor(state_dir: Path, order: LogOrder, is_live: Callable[[st
         raise
     for piece in answer.pieces:
         chunk.offset, chunk.data, chunk.cause, chunk.file = piece.offset, piece.data, piece.cause, piece.file
-        chunk.complete = piece.complete and read.follow
+        chunk.complete, chunk.size = piece.complete and read.follow, piece.size
     return chunk
 
 

@@ -113,6 +113,7 @@ class InputHandler:
             case requests.QueryHeads():
                 reply = heads_reply(self._replica, now)
                 reply.warnings = list(filter(None, [self._master.manager.recorder.readings.rules_error]))
+                reply.sender_is_admin = self._master.manager.roles.is_admin(sender)
             case requests.QueryState(fresh=fresh):
                 reply = None if fresh else self._full_state
                 if reply is None:

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from rmbus.cluster.app_model import RESULTS_KEPT
 from rmbus.cluster.attempts import Row
 from rmbus.history.search import find_attempts
-from rmbus.manager.apps.views import ATTEMPTS_ON_A_PAGE, public_reason
+from rmbus.manager.apps.standing import public_reason
+from rmbus.manager.apps.views import ATTEMPTS_ON_A_PAGE
 from rmbus.messages import apps
 from rmbus.messages.events import Reason
 from rmbus.messages.history import Record

@@ -1,9 +1,7 @@
 """Builds the state stream's deltas and full states."""
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,23 +10,14 @@ from rmbus.cluster.app_facts import AppEnded
 from rmbus.cluster.cluster import REMEMBER_SECONDS, Cluster, Fact
 from rmbus.cluster.facts import WorkKey
 from rmbus.cluster.model import Node, Work
-from rmbus.cluster.resources import Resources
-from rmbus.manager.apps.wait_reasons import reason_to_wait
+from rmbus.manager.entries import News, all_of, ended_entry, live_entry, node_entry, removed_entry
 from rmbus.manager.readings import Readings
 from rmbus.manager.window_views import WindowViews
-from rmbus.messages.events import Ending, Eviction, Grant, NodeEntry, OrchestratorEntry, Reason, State, WorkEntry
-from rmbus.messages.fields import WorkStatus, moment
+from rmbus.messages.events import NodeEntry, OrchestratorEntry, Reason, State, WorkEntry
+from rmbus.messages.fields import moment
 from rmbus.scheduler import Outlook
 
 ENTRIES_IN_A_SLICE = 2000  # Of a full state: nodes, work and allocations.
-
-_amounts = lru_cache(maxsize=4096)(Resources.amounts)
-
-
-class _News(NamedTuple):
-    granted: list[facts.Granted]
-    evicted: list[facts.Evicted]
-    released: list[facts.Released]
 
 
 class Feed:
@@ -38,7 +27,7 @@ class Feed:
         self._term = term
         self.seq = 0
         self._full: _FullState | None = None
-        self._work: dict[WorkKey, _News] = {}
+        self._work: dict[WorkKey, News] = {}
         self._ended: dict[WorkKey, facts.WorkEnded] = {}
         self.changed_apps: dict[str, None] = {}
         self._nodes: dict[str, Node | None] = {}  # A node is kept here only once it has been removed.
@@ -87,10 +76,10 @@ class Feed:
             case facts.Booked() | facts.Unbooked():
                 self.windows.note(fact)
 
-    def note_work(self, key: WorkKey) -> _News:
+    def note_work(self, key: WorkKey) -> News:
         news = self._work.get(key)
         if news is None:
-            news = self._work[key] = _News([], [], [])
+            news = self._work[key] = News([], [], [])
         return news
 
     def note_app(self, app_id: str | None) -> None:
@@ -113,14 +102,12 @@ class Feed:
     def delta(self, reasons: Mapping[Work, Reason], now: float) -> State:
         cluster = self._cluster
         work = [
-            _live_entry(cluster, cluster.work[key], news, reasons, self._readings.outlook)
+            live_entry(cluster, cluster.work[key], news, reasons, self._readings.outlook)
             if key in cluster.work
-            else _ended_entry(self._ended[key], news)
+            else ended_entry(cluster, self._ended[key], news)
             for key, news in self._work.items()
         ]
-        nodes = [
-            _removed_entry(gone) if gone else _node_entry(cluster.nodes[name]) for name, gone in self._nodes.items()
-        ]
+        nodes = [removed_entry(gone) if gone else node_entry(cluster.nodes[name]) for name, gone in self._nodes.items()]
         state = self._state(now, work, nodes, self._orchestrators, full=False)
         if self._full:
             self._full.apply(state)
@@ -186,16 +173,16 @@ class _FullState:
         for name in islice(self._nodes_left, effort_left):
             effort_left -= 1
             if node := cluster.nodes.get(name):
-                self.nodes[name] = _node_entry(node)
+                self.nodes[name] = node_entry(node)
         while effort_left > 0:
             if (key := next(self._work_left, None)) is None:
                 return True
             effort_left -= 1
             if work := cluster.work.get(key):
-                self.work[key] = _live_entry(cluster, work, _all_of(work), reasons, outlook)
+                self.work[key] = live_entry(cluster, work, all_of(work), reasons, outlook)
                 effort_left -= len(work.allocations)
             elif (ended := cluster.ended.get(key)) and ended.time > now - REMEMBER_SECONDS:
-                self.work[key] = _ended_entry(ended, _News([], [], []))
+                self.work[key] = ended_entry(cluster, ended, News([], [], []))
             else:
                 del self.work[key]
         return False
@@ -209,50 +196,3 @@ class _FullState:
                 granted = {each.id: each for each in (*before.granted, *news.granted) if each.id not in ended}
                 evicting = [each for each in (*before.evicting, *news.evicting) if each.id not in ended]
                 self.work[key] = replace(news, granted=list(granted.values()), evicting=evicting, ended=[])
-
-
-def _node_entry(node: Node) -> NodeEntry:
-    return NodeEntry(node.name, node.status, node.pool, _amounts(node.spec.capacity))
-
-
-def _removed_entry(node: Node) -> NodeEntry:
-    """A follower that doesn't know `removed` takes the node for lost, until the next full state leaves it out."""
-    return replace(_node_entry(node), status="lost", removed=True)
-
-
-def _all_of(work: Work) -> _News:
-    allocations = work.allocations.values()
-    return _News([each.grant for each in allocations], [each.eviction for each in allocations if each.eviction], [])
-
-
-def _live_entry(
-    cluster: Cluster, work: Work, news: _News, reasons: Mapping[Work, Reason], outlook: Outlook
-) -> WorkEntry:
-    spec = work.spec
-    app = cluster.app_of(work)
-    entry = _entry(work.key, spec.user, spec.class_name, (app if app and app.key == work.key else work).status, news)
-    entry.wanted, entry.held = spec.ask.processes, work.held
-    entry.reason = spec.refusal or (reasons.get(work) if entry.held < entry.wanted else None)
-    if app and app.key == work.key:
-        entry.reason = reason_to_wait(cluster.apps, app) or entry.reason
-    entry.estimate = outlook.estimate(work.key, entry.reason) if entry.reason else None
-    return entry
-
-
-def _ended_entry(ended: facts.WorkEnded, news: _News) -> WorkEntry:
-    return _entry(ended.work, ended.user, ended.class_name, ended.status, news)
-
-
-def _entry(key: WorkKey, user: str, class_name: str, status: WorkStatus, news: _News) -> WorkEntry:
-    return WorkEntry(
-        owner=key[0],
-        id=key[1],
-        user=user,
-        class_name=class_name,
-        status=status,
-        wanted=0,
-        held=0,
-        granted=[Grant(each.id, each.node, _amounts(each.size), each.devices) for each in news.granted],
-        evicting=[Eviction(each.id, each.cause, moment(each.deadline)) for each in news.evicted],
-        ended=[Ending(each.id, each.cause) for each in news.released],
-    )

@@ -3,18 +3,19 @@
 from msgspec.structs import replace
 
 from rmbus.cluster.cluster import Cluster
-from rmbus.cluster.facts import Booked
 from rmbus.cluster.model import Allocation, Node, Work
 from rmbus.config.errors import suggestion
-from rmbus.manager.apps import later
+from rmbus.manager.apps.booked_room import reason_of_booking
 from rmbus.manager.apps.lookup import full_id
+from rmbus.manager.apps.standing import counts_of, public_reason, reason_of
 from rmbus.manager.apps.wait_reasons import reason_to_wait
+from rmbus.manager.entries import varied_off
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.vary import node_names
 from rmbus.manager.work_specs import SpecReader, WorkRefused, refused_spec
 from rmbus.messages.apps import APPS_OWNER
-from rmbus.messages.fields import moment
-from rmbus.messages.replies import ExplainReply, LoadReply, NodeOccupancy, OccupancyReply, Occupant, Refused, VariedOff
+from rmbus.messages.fields import moment, moment_by
+from rmbus.messages.replies import ExplainReply, LoadReply, NodeOccupancy, OccupancyReply, Occupant, Refused
 from rmbus.messages.requests import Explain, QueryOccupancy
 from rmbus.scheduler import Scheduler, Steps
 
@@ -42,7 +43,6 @@ def occupancy(recorder: Recorder, request: QueryOccupancy) -> OccupancyReply:
     names = cluster.nodes.keys() & node_names(request.nodes) if request.nodes else cluster.nodes.keys()
     page: list[NodeOccupancy] = []
     allocations, after = 0, None
-    windows_to_come = [each for each in cluster.windows() if not each.has_begun]
     avoiders: dict[str, list[str]] = {}
     for app in cluster.apps.avoiding:
         for name in app.avoided:
@@ -54,7 +54,7 @@ def occupancy(recorder: Recorder, request: QueryOccupancy) -> OccupancyReply:
         if len(page) == request.limit or allocations > _ALLOCATIONS_ON_A_PAGE:
             after = page[-1].name
             break
-        page.append(_occupancy_of(recorder, node, avoiders.get(name, []), windows_to_come))
+        page.append(_occupancy_of(recorder, node, avoiders.get(name, [])))
         allocations += len(node.allocations)
     return OccupancyReply(ok=True, message=f"nodes listed: {len(page)}", ready=cluster.open, nodes=page, next=after)
 
@@ -65,11 +65,12 @@ def explanation(
     if request.work is None:
         work = _find_work(cluster, request.id or "", request.owner)
         if (app := cluster.app_of(work)) and app.spec.reservation:
-            waiting = f". {own.message}" if (own := reason_to_wait(cluster.apps, app)) else ""
+            own = reason_of(cluster, scheduler.reasons, app, counts_of(app).waiting)
+            waiting = f". {public_reason(own).message}" if own else ""
             raise Refused("conflict", f"{app.id} runs inside {app.spec.reservation}; ask about that instead{waiting}")
         reply, steps = scheduler.explain(work, now)
         if app:
-            reply.reason = later.reason_to_wait(cluster, app) or reason_to_wait(cluster.apps, app) or reply.reason
+            reply.reason = reason_of_booking(cluster, app) or reason_to_wait(cluster.apps, app) or reply.reason
         return reply, steps
     try:
         spec = SpecReader(cluster.config).read(request.work, None)
@@ -105,14 +106,9 @@ def _matches(node: Node, request: QueryOccupancy) -> bool:
     )
 
 
-def _occupancy_of(
-    recorder: Recorder, node: Node, avoided_by: list[str], windows_to_come: list[Booked]
-) -> NodeOccupancy:
-    varied_off = None
-    if off := node.withdrawal:
-        deadline, until = (None if time is None else moment(time) for time in (off.deadline, off.until))
-        varied_off = VariedOff(off.by, off.reason, moment(off.time), deadline, off.window, until)
-    next_start = min((each.start for each in windows_to_come if node.name in each.rooms), default=None)
+def _occupancy_of(recorder: Recorder, node: Node, avoided_by: list[str]) -> NodeOccupancy:
+    bookings = [each for each in recorder.cluster.bookings.values() if node.name in each.rooms]
+    next_start = min((each.start for each in bookings if not (each.work or each.has_begun)), default=None)
     return NodeOccupancy(
         name=node.name,
         pool=node.pool,
@@ -124,11 +120,12 @@ def _occupancy_of(
         allocations=[_occupant(allocation) for allocation in node.allocations.values()],
         rack=node.spec.rack,
         health_note=node.complaint,
-        varied_off=varied_off,
+        varied_off=varied_off(node),
         limits=node.spec.runner.limits if node.spec.runner else None,
         features=list(node.spec.runner.features) if node.spec.runner else [],
         avoided_by=avoided_by,
         next_window=None if next_start is None else moment(next_start),
+        bookings=[each.id for each in bookings],
     )
 
 
@@ -143,4 +140,6 @@ def _occupant(allocation: Allocation) -> Occupant:
         grant.devices or {},
         allocation.state,
         allocation.eviction is not None,
+        moment(grant.time),
+        moment_by(allocation.expected_end) if spec.time_limit else None,
     )

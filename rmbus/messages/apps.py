@@ -8,6 +8,7 @@ from msgspec import Meta, field
 from rmbus.messages.channels import Stream as Stream
 from rmbus.messages.dependencies import Dependencies
 from rmbus.messages.events import Estimate, Reason
+from rmbus.messages.events import TaskCounts as TaskCounts
 from rmbus.messages.fields import (
     Amounts,
     Body,
@@ -421,15 +422,6 @@ class TaskInfo(Body):
     stopping: Annotated[bool, Meta(description="It runs, and has been told to stop.")] = False
 
 
-class TaskCounts(Body):
-    total: int
-    waiting: int
-    running: int
-    succeeded: int
-    failed: int
-    cancelled: Annotated[int, Meta(description="Tasks that were cancelled by themselves.")] = 0
-
-
 class FailureGroup(Body):
     """The tasks that failed in one way, as an index list. `task` and `attempt` are those of the first."""
 
@@ -573,6 +565,7 @@ class LogsReply(Reply, tag="logs_reply"):
     complete: bool
     cause: str = ""
     file: str = ""
+    size: Annotated[int | None, Meta(description="How long a growing stream, or a file, is now.")] = None
 
 
 class ChannelReply(Reply, tag="channel_reply"):

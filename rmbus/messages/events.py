@@ -1,11 +1,11 @@
 """What the master publishes: the state stream and system events."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
-from rmbus.messages.fields import Amounts, Body, Message, NodeStatus, WorkStatus
+from rmbus.messages.fields import Amounts, Body, Message, NodeStatus, WorkKind, WorkStatus
 
 
 class Reason(Struct, frozen=True, omit_defaults=True):
@@ -46,6 +46,15 @@ class Ending(Body, gc=False):
     cause: str
 
 
+class TaskCounts(Body):
+    total: int
+    waiting: int
+    running: int
+    succeeded: int
+    failed: int
+    cancelled: Annotated[int, Meta(description="Tasks that were cancelled by themselves.")] = 0
+
+
 class WorkEntry(Body):
     """`held` leaves out allocations under eviction. Large work may be listed in several parts of one state."""
 
@@ -61,6 +70,22 @@ class WorkEntry(Body):
     ended: list[Ending]
     reason: Reason | None = None
     estimate: Estimate | None = None
+    # Only submitted work has the rest.
+    name: str | None = None
+    kind: WorkKind | Literal["step"] = "job"
+    since: Annotated[datetime | None, Meta(description="When it ended, or else started, or else came.")] = None
+    tasks: Annotated[TaskCounts | None, Meta(description="If it has several.")] = None
+    inside: Annotated[str | None, Meta(description="The reservation or job that it is a part of.")] = None
+    nodes: Annotated[list[str], Meta(description="Up to 100, if it has failed or runs in other work's room.")] = []
+
+
+class VariedOff(Body):
+    by: str
+    reason: str
+    time: datetime
+    deadline: datetime | None = None
+    window: str | None = None  # The maintenance window that has closed it,
+    until: datetime | None = None  # and when that ends.
 
 
 class NodeEntry(Body):
@@ -69,6 +94,8 @@ class NodeEntry(Body):
     pool: str
     capacity: Amounts
     removed: bool = False
+    health_note: str | None = None
+    varied_off: VariedOff | None = None
 
 
 class OrchestratorEntry(Body):

@@ -137,3 +137,4 @@ class LogChunk(Message, tag="log_chunk"):
     complete: bool
     cause: str = ""
     file: str = ""
+    size: Count | None = None

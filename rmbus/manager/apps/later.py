@@ -8,15 +8,14 @@ from rmbus.cluster.app_specs import AppSpec
 from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.facts import Booked, Unbooked, WorkDescribed, WorkSpec
-from rmbus.cluster.model import Node, Work
+from rmbus.cluster.model import Work
 from rmbus.cluster.resources import Resources
 from rmbus.config.ranges import some_of
 from rmbus.config.times import show_time
+from rmbus.manager.apps.booked_room import lost_nodes
 from rmbus.manager.apps.needs import Need
 from rmbus.manager.apps.shapes import for_scheduler
 from rmbus.manager.recorder import Recorder
-from rmbus.messages.events import Reason
-from rmbus.messages.fields import moment
 from rmbus.messages.replies import Refused
 from rmbus.scheduler import Scheduler
 
@@ -67,7 +66,8 @@ def review(recorder: Recorder, scheduler: Scheduler, app: App, need: Need, now: 
         return need
     if booking.start <= now:
         return need._replace(look_at=now + _SECONDS_TO_GRANT / 2)
-    if _lost_nodes(recorder.cluster, booking):
+    if lost_nodes(recorder.cluster, booking):
+        recorder.feed.note_work(app.key)  # Its reason has changed, with no fact to say so.
         offer = scheduler.offer(_all_at_once(recorder.cluster, app.spec), booking.start, now, replacing=app.id)
         if offer.start == booking.start and offer.rooms != booking.rooms:
             recorder.record(replace(booking, rooms=dict(offer.rooms)))
@@ -85,33 +85,6 @@ def as_booked(asked: WorkSpec, app: App, work: Work | None, now: float) -> WorkS
     return replace(asked, ask=replace(asked.ask, gang=True), time_limit=limit)
 
 
-def reason_to_wait(cluster: Cluster, app: App) -> Reason | None:
-    """None once its time has come, as the scheduler then has the reason."""
-    if not (booking := cluster.bookings.get(app.id)) or cluster.work[app.key].spec.ask.processes:
-        return None
-    if lost := _lost_nodes(cluster, booking):
-        cause = f"Its room on {some_of(lost, 3)} will not be there at {show_time(booking.start)} as things stand"
-        return Reason("booking_lost", f"{cause}. It is booked again as soon as other room can be promised.")
-    nodes = some_of(sorted(booking.rooms), 3)
-    return Reason("booked", f"Room on {nodes} is booked for it from {show_time(booking.start)}.", moment(booking.start))
-
-
 def _all_at_once(cluster: Cluster, spec: AppSpec) -> WorkSpec:
     work = for_scheduler(spec.work, cluster.config)
     return replace(work, ask=replace(work.ask, gang=True), time_limit=spec.time_limit, grace=spec.grace)
-
-
-def _lost_nodes(cluster: Cluster, booking: Booked) -> list[str]:
-    windows = [each for each in cluster.windows() if each.overlaps(booking)]
-    return [
-        name
-        for name, size in booking.rooms.items()
-        if not _can_offer(cluster.nodes.get(name), size) or any(name in each.rooms for each in windows)
-    ]
-
-
-def _can_offer(node: Node | None, size: Resources | None) -> bool:
-    """A node that an earlier window has closed will be back."""
-    if node is None or node.lost or node.complaint or (node.withdrawal and not node.withdrawal.window):
-        return False
-    return size is None or node.spec.capacity.holds(size)

@@ -51,6 +51,7 @@ class LogRelay:
                 complete=chunk.complete,
                 cause=chunk.cause,
                 file=chunk.file,
+                size=chunk.size,
             )
 
         self._waiting.add(token, sender, ticket, now + request.wait + _NODE_SECONDS, answer)

@@ -4,26 +4,22 @@ import zlib
 from datetime import datetime
 from itertools import islice
 
-from rmbus.cluster.apps import RESULTS_KEPT, App
+from rmbus.cluster.apps import NODES_LISTED, RESULTS_KEPT, App
 from rmbus.cluster.attempts import Row
 from rmbus.cluster.cluster import Cluster
-from rmbus.cluster.model import Work
 from rmbus.cluster.records import MAX_TEXT, shortened
-from rmbus.config.ranges import some_of
-from rmbus.manager.apps import later
 from rmbus.manager.apps.lifecycle import expiry_of
 from rmbus.manager.apps.ports import address_of
+from rmbus.manager.apps.standing import counts_of, nodes_of, public_reason, reason_of
 from rmbus.manager.apps.task_views import add_task_lists, ended_task, failure_groups, narrow_to_task, running_task
-from rmbus.manager.apps.wait_reasons import reason_to_wait, unmet_dependencies
-from rmbus.messages.apps import AppInfo, Attempt, AttemptsReply, AvoidedNode, QueryAttempts, TaskCounts
-from rmbus.messages.events import Reason
+from rmbus.manager.apps.wait_reasons import unmet_dependencies
+from rmbus.messages.apps import AppInfo, Attempt, AttemptsReply, AvoidedNode, QueryAttempts
 from rmbus.messages.fields import moment
 from rmbus.messages.indexes import MAX_CHOSEN
 from rmbus.messages.ranks import Endpoint, NodeRanks
 from rmbus.messages.reports import MAX_GANG
 from rmbus.scheduler import Scheduler
 
-_NODES_LISTED = 100
 _BYTES_OF_AN_ENTRY = 100
 _DEPENDENCIES_LISTED, _DEPENDENCIES_IN_BRIEF = 100, 3
 ATTEMPTS_ON_A_PAGE = 5000
@@ -33,11 +29,8 @@ def app_info(
     cluster: Cluster, scheduler: Scheduler, app: App, task: int | None = None, *, private: bool, with_tasks: bool
 ) -> AppInfo:
     spec, work = app.spec, app.spec.work
-    running = len(app.idle) if work.kind == "reservation" else len(app.running)
-    waiting = 0 if app.verdict or app.is_unmanaged else max(app.unfinished - running, 0)
-    cancelled = app.size - app.unfinished - app.succeeded - app.failed
-    counts = TaskCounts(app.size, waiting, running, app.succeeded, app.failed, cancelled)
-    reason = _reason(cluster, scheduler, app, waiting)
+    counts = counts_of(app)
+    reason = reason_of(cluster, scheduler.reasons, app, counts.waiting)
     standing = (
         app.status,
         counts,
@@ -57,7 +50,7 @@ def app_info(
         version=f"{zlib.crc32(repr(standing).encode()):08x}",
         resources=work.ask.size.amounts(),
         counts=counts,
-        nodes=_nodes(cluster, app),
+        nodes=nodes_of(cluster, app),
         tags=spec.tags,
         submitted=moment(spec.submitted),
         started=_moment(app.started),
@@ -72,7 +65,7 @@ def app_info(
         parent=spec.parent,
         attempts=app.attempts.total,
         avoided=[_avoided(app, node, until) for node, until in app.avoided.items()],
-        ranks=[NodeRanks(each.node, each.ranks) for each in app.shares[:_NODES_LISTED] if app.running],
+        ranks=[NodeRanks(each.node, each.ranks) for each in app.shares[:NODES_LISTED] if app.running],
         has_steps=bool(app.steps),
         node_count=work.ask.nodes or None,
         rank_count=app.rank_count,
@@ -118,8 +111,8 @@ def add_details(info: AppInfo, cluster: Cluster, app: App) -> int:
     _add_constraints(info, app)
     add_task_lists(info, app, is_brief=False)
     info.dependencies = unmet_dependencies(app, _DEPENDENCIES_LISTED)
-    if len(info.nodes) == _NODES_LISTED:
-        info.nodes = _nodes(cluster, app, MAX_GANG)
+    if len(info.nodes) == NODES_LISTED:
+        info.nodes = nodes_of(cluster, app, MAX_GANG)
     running = islice(app.running.values(), MAX_CHOSEN if app.kind == "array" else 1)
     info.tasks = list(map(running_task, running))
     if app.ended is not None and app.results and not (app.kind == "array" and app.has_many):
@@ -159,49 +152,6 @@ def _attempt(row: Row) -> Attempt:
     return Attempt(row.task, row.attempt, row.node, row.cause or None, row.exit_code, status)
 
 
-def public_reason(reason: Reason) -> Reason:
-    """The details of a failed start name the command, which is private."""
-    return Reason(reason.code, "Its command could not be started.") if reason.code == "unstartable" else reason
-
-
-def _reason(cluster: Cluster, scheduler: Scheduler, app: App, waiting: int) -> Reason | None:
-    if app.verdict or not waiting:
-        return app.verdict.reason if app.verdict else None
-    if own := later.reason_to_wait(cluster, app) or reason_to_wait(cluster.apps, app):
-        return own
-    work = cluster.work.get(app.key)
-    if work and (reason := scheduler.reasons.get(work)):
-        return _with_barred_nodes(reason, app, work)
-    if app.spec.parallel and len(app.running) >= app.spec.parallel:
-        return Reason("parallel", f"It may run {app.spec.parallel} tasks at once.")
-    if app.spec.work.kind == "service" and app.results and any(turn.not_before for turn in app.turns.values()):
-        last = app.results[-1]
-        return Reason(
-            "backoff", f"Instance {last.index} ended ({last.cause}, code {last.exit_code}), and starts again soon."
-        )
-    if app.spec.step:
-        return Reason("job_full", f"Other steps have the room of {app.spec.reservation} that it needs.")
-    if app.spec.reservation and _lacks_features(cluster, app):
-        return Reason("needs_upgrade", f"No node of {app.spec.reservation} has {', '.join(app.spec.program.features)}.")
-    if app.spec.reservation:
-        return Reason("reservation_full", f"Reservation {app.spec.reservation} has no room for it now.")
-    return None
-
-
-def _with_barred_nodes(reason: Reason, app: App, work: Work) -> Reason:
-    """The scheduler takes the nodes that the app stays off for part of its blacklist, and doesn't mention them."""
-    own, asked = app.spec.work.ask.constraints, work.spec.ask.constraints
-    if own and asked and (barred := asked.blacklist[len(own.blacklist) :]):
-        return Reason(reason.code, f"It stays off {some_of(barred, 3)} for now, having failed there. {reason.message}")
-    return reason
-
-
-def _lacks_features(cluster: Cluster, app: App) -> bool:
-    needed, places = set(app.spec.program.features), cluster.apps.all[app.spec.reservation or ""].idle
-    runners = (cluster.allocations[each].node.spec.runner for each in places)
-    return bool(needed and places) and not any(runner and needed.issubset(runner.features) for runner in runners)
-
-
 def _restarts(app: App) -> int:
     if app.kind == "gang":
         return app.first_turn.restarts
@@ -225,19 +175,9 @@ def _exit_code(app: App) -> int | None:
     return last.exit_code if last else None
 
 
-def _nodes(cluster: Cluster, app: App, most: int = _NODES_LISTED) -> list[str]:
-    if app.spec.work.kind == "reservation":
-        return sorted({cluster.allocations[each].node.name for each in islice(app.idle, most)})
-    if app.keeps_places and app.shares and (app.running or app.ended is not None):
-        return [each.node for each in app.shares[:most]]
-    if app.ended is not None and app.results:
-        return sorted({each.node for each in islice(reversed(app.results), most)})
-    return sorted({task.start.node for task in islice(app.running.values(), most)})
-
-
 def _endpoints(cluster: Cluster, app: App) -> list[Endpoint]:
     endpoints = []
-    for task in islice(app.running.values(), _NODES_LISTED):
+    for task in islice(app.running.values(), NODES_LISTED):
         host = address_of(cluster.nodes[task.start.node])
         host = f"[{host}]" if ":" in host else host
         endpoints += [Endpoint(task.start.index, f"{host}:{port}") for port in task.start.ports[: app.spec.ports]]

@@ -8,7 +8,7 @@ from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.model import Work
 from rmbus.config.labels import PARTITION
 from rmbus.manager.apps.lifecycle import expiry_of
-from rmbus.manager.apps.views import public_reason
+from rmbus.manager.apps.standing import public_reason
 from rmbus.manager.yarn.capacity import cluster_mb
 from rmbus.manager.yarn.listing import Row, capacities
 from rmbus.manager.yarn.units import cores, label_text, millis, node_id, percent

@@ -1,5 +1,6 @@
 """Answers to requests, and to reports that ask for one."""
 
+from rmbus.messages.events import VariedOff
 from rmbus.messages.replies.admin import (
     AffectedWork,
     ConfigReply,
@@ -21,7 +22,6 @@ from rmbus.messages.replies.load import (
     Occupant,
     PoolLoad,
     UserLoad,
-    VariedOff,
 )
 from rmbus.messages.replies.reports import HeartbeatReply, RefusedEntry, ReportReply
 from rmbus.messages.replies.timeline import BookedTime, ExpectedEnd, PlannedStart, TimelineReply

@@ -33,6 +33,7 @@ class HeadsReply(Reply, tag="heads_reply"):
     heads: list[HeadStatus]
     warnings: list[str] = []
     time: datetime | None = None  # By the master's clock.
+    sender_is_admin: bool = False
 
 
 class StateReply(Reply, tag="state_reply"):

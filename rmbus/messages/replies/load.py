@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import field
 
+from rmbus.messages.events import VariedOff
 from rmbus.messages.fields import AllocationState, Amounts, Body, NodeStatus, Policy
 from rmbus.messages.replies.base import Reply
 
@@ -66,15 +67,8 @@ class Occupant(Body):
     devices: dict[str, list[int]]
     state: AllocationState
     evicting: bool
-
-
-class VariedOff(Body):
-    by: str
-    reason: str
-    time: datetime
-    deadline: datetime | None = None
-    window: str | None = None  # The maintenance window that has closed it,
-    until: datetime | None = None  # and when that ends.
+    started: datetime | None = None
+    end: datetime | None = None  # When it will have used up its time limit and its grace.
 
 
 class NodeOccupancy(Body):
@@ -93,6 +87,7 @@ class NodeOccupancy(Body):
     features: list[str] = []
     avoided_by: list[str] = []  # The jobs that have stopped using it, as their tasks keep failing there.
     next_window: datetime | None = None  # When a maintenance window next closes it.
+    bookings: list[str] = []  # The ids of the windows and reservations for later that include it.
 
 
 class OccupancyReply(Reply, tag="occupancy_reply"):
