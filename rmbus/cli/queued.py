@@ -9,7 +9,7 @@ import click
 from rmbus.cli.calling import with_client
 from rmbus.cli.dependencies import fold_waiting, waiting_options
 from rmbus.cli.flags import in_terms_of_options
-from rmbus.cli.options import amounts, duration, size
+from rmbus.cli.options import amounts, duration, pairs, size
 from rmbus.cli.work import change_each, confirm
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client
@@ -51,6 +51,8 @@ async def requeue(client: Client, ids: tuple[str, ...], hold: bool, as_json: boo
 @click.option("--priority", type=int, help="Among your own work in a class, larger goes first.")
 @click.option("--name", help="A name to show.")
 @click.option("--exclude", "blacklist", metavar="NODES", multiple=True, help="The nodes to stay off. '' means none.")
+@click.option("--note", "notes", metavar="KEY=VALUE", multiple=True, callback=pairs, help="KEY= removes the note.")
+@click.option("--requeue/--no-requeue", default=None, help="Whether a task that is interrupted runs again.")
 @waiting_options
 @click.option("--no-dependencies", is_flag=True, help="Wait for no other work.")
 @with_client
@@ -61,6 +63,7 @@ async def update(client: Client, app_id: str, no_dependencies: bool, as_json: bo
         raise click.UsageError("--no-dependencies can't be used with new ones.")
     sizes = {name: options.pop(name) for name in ("memory_mb", "cpu", "gpu")}
     resources = options["resources"] | {name: amount for name, amount in sizes.items() if amount is not None}
+    options["notes"] = options["notes"] or None
     excluded = list(filter(None, options["blacklist"])) if options["blacklist"] else None
     options |= {"resources": resources or None, "blacklist": excluded} | ({"after": []} if no_dependencies else {})
     if not (fields := {name: value for name, value in options.items() if value is not None}):

@@ -81,9 +81,14 @@ async def ps(client: Client, ended: bool, limit: int, as_json: bool, **selection
 @click.command()
 @click.argument("app_id", metavar="ID")
 @click.option("--task", type=click.IntRange(0), help="Only this task, as does the id ID.TASK.")
+@click.option("--script", is_flag=True, help="Print the script that it was submitted with, and nothing else.")
 @with_client
-async def show(client: Client, app_id: str, task: int | None, as_json: bool) -> None:
+async def show(client: Client, app_id: str, task: int | None, script: bool, as_json: bool) -> None:
     """Show one piece of work, its running, failed and latest tasks, and its failures by cause."""
+    if script:
+        text = await Apps(client).script(app_id)
+        print_json({"script": text}) if as_json else click.echo(text, nl=False, color=True)
+        return
     app = await Apps(client).show(app_id, task)
     if as_json:
         print_json(app)

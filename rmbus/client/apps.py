@@ -135,6 +135,10 @@ class Apps(QueuedWork):
         request = apps.QueryApp(app_id if task is None else f"{app_id}.{task}")
         return (await self._client.request(request, apps.AppReply)).app
 
+    async def script(self, app_id: str) -> str:
+        """The copy that was made when it was submitted."""
+        return (await self._client.request(apps.ReadScript(app_id), apps.ScriptReply)).script
+
     async def find(
         self,
         *,

@@ -47,6 +47,8 @@ class Update(Size, Waiting, total=False):
     priority: int
     blacklist: Sequence[str]
     expires: datetime
+    notes: Mapping[str, str]
+    requeue: bool
 
 
 class Submission(Size, Waiting, total=False):

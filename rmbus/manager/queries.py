@@ -125,6 +125,7 @@ def _occupancy_of(recorder: Recorder, node: Node, avoided_by: list[str]) -> Node
         features=list(node.spec.runner.features) if node.spec.runner else [],
         avoided_by=avoided_by,
         next_window=None if next_start is None else moment(next_start),
+        address=node.spec.address,
         bookings=[each.id for each in bookings],
     )
 

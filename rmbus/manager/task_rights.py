@@ -29,6 +29,7 @@ _FOR_OWN_WORK = (
     apps.Move,
     apps.OpenChannel,
     apps.ReadLogs,
+    apps.ReadScript,
     apps.Rerun,
     apps.Scale,
     apps.Signal,

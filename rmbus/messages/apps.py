@@ -45,12 +45,15 @@ APPS_OWNER = "rmbus"  # The `owner` of submitted work in the state stream.
 MAX_LAUNCH_BYTES = 256 * 1024
 MAX_LIFETIME = 1e9
 MAX_SELECTED = 1000
+MAX_NOTES = 16
 
 AppId = Annotated[Name, Meta(description="An application's id, or only its last number.")]
 TaskId = Annotated[Name, Meta(description="An application's id. ID.3, or a task's own number, names one task.")]
 Argument = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
 Item = Annotated[str, Meta(pattern=r"^[^\x00]*$", max_length=MAX_ITEM_LENGTH)]
-Notes = Annotated[dict[Name, Text], Meta(max_length=16, description="Only recorded, such as an account. Public.")]
+Notes = Annotated[
+    dict[Name, Text], Meta(max_length=MAX_NOTES, description="Only recorded, such as an account. Public.")
+]
 OutputMode = Literal["append", "truncate"]
 Environment = dict[Annotated[str, Meta(pattern=r"^[^\x00=]+$")], Argument]
 Variables = Annotated[
@@ -335,6 +338,8 @@ class Amend(AppChange, tag="amend"):
     blacklist: NodeRanges | None = None
     dependencies: Annotated[Dependencies | None, Meta(description="These replace all that it has.")] = None
     begin: Annotated[datetime, Meta(tz=True)] | None = None
+    notes: Annotated[Notes, Meta(description="These join those that it has. An empty text removes one.")] = {}
+    requeue: bool | None = None
 
     def __post_init__(self) -> None:
         check_amounts(self.resources or {}, "resources")
@@ -389,6 +394,12 @@ class ReadLogs(AppRequest, tag="read_logs"):
     offset: Count = 0
     wait: Wait = 0
     attending: Annotated[bool, Meta(description="This is the reader that attended work waits for.")] = False
+
+
+class ReadScript(AppRequest, tag="read_script"):
+    """The copy of a job's script. It is kept while the job lives or can be rerun, for its owner and admins."""
+
+    id: TaskId
 
 
 class OpenChannel(AppRequest, tag="open_channel"):
@@ -566,6 +577,10 @@ class LogsReply(Reply, tag="logs_reply"):
     cause: str = ""
     file: str = ""
     size: Annotated[int | None, Meta(description="How long a growing stream, or a file, is now.")] = None
+
+
+class ScriptReply(Reply, tag="script_reply"):
+    script: str
 
 
 class ChannelReply(Reply, tag="channel_reply"):

@@ -41,6 +41,7 @@ ACCEPTED = {
         apps.QueryApp,
         apps.QueryApps,
         apps.QueryAttempts,
+        apps.ReadScript,
         apps.ReadLogs,
         apps.OpenChannel,
         apps.QueryRules,
@@ -56,6 +57,7 @@ AnyReply = (
     | apps.AppReply
     | apps.AppsReply
     | apps.AttemptsReply
+    | apps.ScriptReply
     | apps.LogsReply
     | apps.ChannelReply
     | apps.RulesReply

@@ -97,6 +97,27 @@ def test_an_update_changes_the_tasks_that_have_yet_to_start():
     assert "has its room already" in farm.change("amend", id=app, resources={"cpu": 1}).message
 
 
+def test_an_update_joins_notes_to_those_that_it_has_and_can_forbid_a_requeue():
+    farm = signalling_farm()
+    app = farm.submit(notes={"account": "lab", "comment": "old", "qos": "low"})
+    assert farm.change("amend", id=app, notes={"comment": "new", "qos": ""}, requeue=False).ok
+    farm.take_over(from_snapshot=True)
+    assert farm.app(app).notes == {"account": "lab", "comment": "new"}
+    assert "may not be requeued" in farm.change("requeue", id=app).message
+    assert farm.change("amend", id=app, notes={f"n{each}": "x" for each in range(15)}).error == "too_large"
+
+
+def test_a_script_can_be_read_back_by_its_owner_while_it_is_kept():
+    farm = Farm(nodes=0)
+    farm.add_agent("n1", {"memory_mb": 8192, "cpu": 2}, features=("scripts",))
+    app, plain = farm.submit(script="#!/bin/sh\ntrue\n", hold=True), farm.submit()
+    assert farm.ask("read_script", sender="alice", id=app).script == "#!/bin/sh\ntrue\n"
+    assert farm.ask("read_script", sender="bob", id=app).error == "not_authorized"
+    assert "not submitted as a script" in farm.ask("read_script", sender="alice", id=plain).message
+    farm.change("cancel", id=app)
+    assert "no script is kept" in farm.ask("read_script", sender="alice", id=app).message
+
+
 def test_a_refused_update_changes_nothing():
     farm = signalling_farm()
     app = farm.submit(hold=True, name="old")

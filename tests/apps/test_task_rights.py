@@ -39,7 +39,7 @@ def test_a_task_controls_its_job_and_what_that_submitted_and_no_other_work(farm,
     assert (farm.app(child).user, farm.app(child).parent) == (owner, job)
     for work in (other, strangers):
         assert from_task(farm, job, "query_app", id=work).app.command is None
-        for kind in ("cancel", "open_channel", "read_logs"):
+        for kind in ("cancel", "open_channel", "read_logs", "read_script"):
             assert from_task(farm, job, kind, id=work).error == "not_authorized"
     assert from_task(farm, child, "cancel", id=job).error == "not_authorized"
     for work in (child, job):

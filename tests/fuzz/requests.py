@@ -193,6 +193,7 @@ class Requests:
     def amend(self):
         expires = self._any(["2030-01-01T00:00:00Z", "9999-12-31T23:59:59-01:00"])
         options = {"priority": 2, "expires": expires, "name": "y", "resources": self._size(), "time_limit": 9}
+        options |= {"notes": {"account": self._any(["", "lab"])}, "requeue": self._any([True, False])}
         return {"id": self._id, **self._some(options | {"parallel": 1, "blacklist": ["n1"]} | self._waits())}
 
     def _waits(self):
@@ -223,6 +224,9 @@ class Requests:
 
     def query_apps(self):
         return self._some(self._selection() | {"user": "bob", "limit": 1})
+
+    def read_script(self):
+        return {"id": self._id}
 
     def read_logs(self):
         return {"id": self._id, "task": 0, **self._some({"attempt": 1, "stream": "stderr", "offset": 1, "wait": 1})}

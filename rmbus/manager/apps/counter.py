@@ -12,7 +12,7 @@ from rmbus.manager.apps.reruns import rerun
 from rmbus.manager.apps.signals import send_signal
 from rmbus.manager.apps.submission import issue_id, largest_offer, submit
 from rmbus.manager.apps.updates import amend
-from rmbus.manager.apps.views import add_details, app_info, attempts_page
+from rmbus.manager.apps.views import add_details, app_info, attempts_page, script_of
 from rmbus.manager.estimates import Estimates
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.roles import Roles
@@ -103,6 +103,8 @@ class Counter:
                         "not_authorized", f"only {app.spec.work.user} may enter {app.id}; not even an admin may"
                     )
                 return permit_reply(self._cluster.apps.secret, user, app.id, now, interactive=request.interactive)
+            case apps.ReadScript():
+                return script_of(self.own_app(find_task(self._cluster, request.id)[0].id, sender))
             case apps.ReadLogs():
                 self.logs.ask(self.own_app(request.id, sender), request, sender, ticket, now)
                 return None

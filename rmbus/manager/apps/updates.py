@@ -17,7 +17,7 @@ from rmbus.manager.apps.lookup import require_live
 from rmbus.manager.apps.submission import check_fits_inside, refuse_impossible, size_with_defaults, time_limit_in
 from rmbus.manager.node_lists import check_node_list
 from rmbus.manager.recorder import Recorder
-from rmbus.messages.apps import MAX_LIFETIME, Amend
+from rmbus.messages.apps import MAX_LIFETIME, MAX_NOTES, Amend
 from rmbus.messages.orders import SIGNALS
 from rmbus.messages.patterns import placeholders_in
 from rmbus.messages.replies import Refused
@@ -42,7 +42,11 @@ def amend(recorder: Recorder, scheduler: Scheduler, app: App, request: Amend, no
         parallel=old.parallel if request.parallel is None else request.parallel or None,
         time_limit=_time_limit(cluster, app, request.time_limit, is_admin=is_admin),
         expires=_expiry(request, now) or old.expires,
+        notes=_notes(old, request),
+        requeue=old.requeue if request.requeue is None else request.requeue,
     )
+    if request.notes:
+        check_size(cluster, spec, bytes_of(spec) - bytes_of(old))
     after = _dependencies(cluster, app, request, now)
     if request.time_limit:
         _require_nodes_follow(cluster, app)
@@ -61,6 +65,7 @@ def _refuse_idle_fields(app: App, request: Amend) -> None:
     fixed = {
         f"a {'job' if app.kind == 'array' else app.kind}": _NOT_FOR[app.kind],
         "an unmanaged master": ("resources", "blacklist", "dependencies", "begin") if app.is_unmanaged else (),
+        "work that takes input": ("requeue",) if app.spec.program.stdin or app.spec.program.pty else (),
         "work inside a reservation": ("blacklist",) if app.spec.reservation else (),
         "a reservation for later": ("resources", "blacklist", "time_limit") if app.spec.start else (),
     }
@@ -78,6 +83,13 @@ def _name(app: App, name: str) -> str:
         if app.waits and app.waits.turn:
             raise Refused("conflict", f"{app.id} takes turns with the other work of its name, so it must keep that")
     return name
+
+
+def _notes(old: AppSpec, request: Amend) -> dict[str, str] | None:
+    notes = {key: text for key, text in ((old.notes or {}) | request.notes).items() if text or key not in request.notes}
+    if len(notes) > MAX_NOTES:
+        raise Refused("too_large", f"that would make {len(notes)} notes, and the most is {MAX_NOTES}")
+    return notes or None
 
 
 def _work(app: App, request: Amend) -> WorkSpec:

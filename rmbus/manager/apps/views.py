@@ -13,10 +13,11 @@ from rmbus.manager.apps.ports import address_of
 from rmbus.manager.apps.standing import counts_of, nodes_of, public_reason, reason_of
 from rmbus.manager.apps.task_views import add_task_lists, ended_task, failure_groups, narrow_to_task, running_task
 from rmbus.manager.apps.wait_reasons import unmet_dependencies
-from rmbus.messages.apps import AppInfo, Attempt, AttemptsReply, AvoidedNode, QueryAttempts
+from rmbus.messages.apps import AppInfo, Attempt, AttemptsReply, AvoidedNode, QueryAttempts, ScriptReply
 from rmbus.messages.fields import moment
 from rmbus.messages.indexes import MAX_CHOSEN
 from rmbus.messages.ranks import Endpoint, NodeRanks
+from rmbus.messages.replies import Refused
 from rmbus.messages.reports import MAX_GANG
 from rmbus.scheduler import Scheduler
 
@@ -127,6 +128,13 @@ def add_details(info: AppInfo, cluster: Cluster, app: App) -> int:
 def _add_constraints(info: AppInfo, app: App) -> None:
     if own := app.spec.work.ask.constraints:
         info.labels, info.allowed_nodes, info.blacklist = dict(own.labels), list(own.nodes), list(own.blacklist)
+
+
+def script_of(app: App) -> ScriptReply:
+    if (script := app.spec.program.script) is None:
+        cause = "has ended, and no script is kept for it" if app.ended else "was not submitted as a script"
+        raise Refused("conflict", f"{app.id} {cause}")
+    return ScriptReply(ok=True, message=f"the script of {app.id}", script=script)
 
 
 def attempts_page(app: App, request: QueryAttempts) -> AttemptsReply:

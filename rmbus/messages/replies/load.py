@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import field
 
 from rmbus.messages.events import VariedOff
-from rmbus.messages.fields import AllocationState, Amounts, Body, NodeStatus, Policy
+from rmbus.messages.fields import AllocationState, Amounts, Body, NodeStatus, Policy, WorkKind
 from rmbus.messages.replies.base import Reply
 
 
@@ -20,6 +20,8 @@ class UserLoad(Body):
 
 
 class ClassLoad(Body):
+    """`pools` are those that its work may run in, and `default_for` the kinds of work that get it if they name none."""
+
     name: str
     policy: Policy
     priority: int
@@ -29,6 +31,11 @@ class ClassLoad(Body):
     held: Amounts
     entitled: Amounts
     users: list[UserLoad]
+    pools: list[str] = []
+    default_for: list[WorkKind] = []
+    default_run_time: float | None = None
+    max_run_time: float | None = None
+    preempts_submitted: bool = False
 
 
 class FreeRoom(Body):
@@ -87,6 +94,7 @@ class NodeOccupancy(Body):
     features: list[str] = []
     avoided_by: list[str] = []  # The jobs that have stopped using it, as their tasks keep failing there.
     next_window: datetime | None = None  # When a maintenance window next closes it.
+    address: str | None = None  # By which others reach it, if that is not its name.
     bookings: list[str] = []  # The ids of the windows and reservations for later that include it.
 
 

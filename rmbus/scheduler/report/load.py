@@ -2,12 +2,14 @@
 
 from collections import Counter
 from itertools import chain, islice
+from typing import get_args
 
 from rmbus.cluster.facts import WorkSpec
 from rmbus.cluster.model import Work
 from rmbus.cluster.resources import NOTHING, Resources, total
 from rmbus.cluster.usage import Usages
-from rmbus.messages.fields import Amounts
+from rmbus.config.model import Config
+from rmbus.messages.fields import Amounts, WorkKind
 from rmbus.messages.replies import ClassLoad, FreeRoom, PoolLoad, UserLoad
 from rmbus.scheduler.admission import Admission
 from rmbus.scheduler.report.entitlement import Entitlements
@@ -21,7 +23,7 @@ def class_loads(state: State, admission: Admission, usages: Usages) -> list[Clas
     entitlements, usage = Entitlements(state, admission), user_usages(state, usages, state.now)
     for _ in entitlements.work_out():
         pass
-    return [_class_load(account, entitlements, usage[name]) for name, account in state.accounts.items()]
+    return [_class_load(state.config, account, entitlements, usage[name]) for name, account in state.accounts.items()]
 
 
 def user_usages(state: State, usages: Usages, now: float) -> dict[str, dict[str, float]]:
@@ -69,7 +71,9 @@ def headroom(state: State, admission: Admission, spec: WorkSpec) -> Amounts:
     return room
 
 
-def _class_load(account: ClassAccount, entitlements: Entitlements, usage: dict[str, float]) -> ClassLoad:
+def _class_load(
+    config: Config, account: ClassAccount, entitlements: Entitlements, usage: dict[str, float]
+) -> ClassLoad:
     rules, entitled = account.rules, entitlements.users(account)
     figures = {user: (_wanted(user), _held(user)) for _, user in sorted(account.users.items())}
     users = [
@@ -90,6 +94,11 @@ def _class_load(account: ClassAccount, entitlements: Entitlements, usage: dict[s
         held=total(held for _, held in figures.values()).amounts(),
         entitled=entitlements.classes.get(account, NOTHING).amounts(),
         users=users,
+        pools=list(config.reach(rules)),
+        default_for=[kind for kind in get_args(WorkKind) if config.default_class(kind) == rules],
+        default_run_time=rules.default_run_time,
+        max_run_time=rules.max_run_time,
+        preempts_submitted=rules.preempts_submitted,
     )
 
 
