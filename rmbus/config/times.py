@@ -7,10 +7,13 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from rmbus.config.units import parse_duration
 
 _DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_MONTHS_FROM_THIS = {"last month": -1, "this month": 0, "next month": 1}
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _RELATIVE = re.compile(r"(?:now ?)?(?P<sign>[+-]) ?(?P<signed>.+)|in (?P<ahead>.+)|(?P<past>.+) ago")
 _ABSOLUTE = re.compile(
-    r"(?:(?P<weekday>mon|tue|wed|thu|fri|sat|sun) )?"
-    r"(?:(?P<day>[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}|yesterday|today|tomorrow)(?:$|[t ]))?"
+    r"(?:(?P<weekday>mon|tue|wed|thu|fri|sat|sun)(?:(?:s|nes|rs|ur)?day)?(?:$| ))?"
+    r"(?:(?P<day>[0-9]{4}[-/][0-9]{1,2}(?:[-/][0-9]{1,2}|$)|yesterday|today|tomorrow|(?:last|this|next) month$)"
+    r"(?:$|[t ]))?"
     r"(?:(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?P<fraction>\.[0-9]+)?)?"
     r" ?(?P<zone>z|utc|gmt|[+-][0-9]{2}(?::?[0-9]{2})?)?)?"
 )
@@ -21,9 +24,9 @@ _YEARS = range(1970, 3000)
 
 
 def parse_time(text: str, now: float, *, looking_back: bool = False) -> float:
-    """Unix time. A day alone means its start, and "08:00" the next such time, or the last one when `looking_back`.
+    """Unix time. A day or a month alone means its start, and "08:00" or "friday 08:00" the next such time.
 
-    When `looking_back`, a duration alone, as in "7d", is that long ago.
+    When `looking_back`, they are the last such time, and a duration alone, as in "7d", is that long ago.
     """
     if len(text) > _LONGEST_TEXT:
         raise ValueError(f"a time has at most {_LONGEST_TEXT} characters")
@@ -34,7 +37,7 @@ def parse_time(text: str, now: float, *, looking_back: bool = False) -> float:
         seconds = parse_duration(relative["signed"] or relative["ahead"] or relative["past"])
         return now - seconds if relative["sign"] == "-" or relative["past"] else now + seconds
     written = _ABSOLUTE.fullmatch(_TWELVE_HOUR.sub(_in_24_hours, tidy.replace("noon", "12:00")))
-    if not written or not (written["day"] or written["hour"]):
+    if not written or not (written["weekday"] or written["day"] or written["hour"]):
         if looking_back and tidy[-1:].isalpha():
             with suppress(ValueError):
                 return now - parse_duration(tidy)
@@ -67,13 +70,19 @@ def _on_the_calendar(written: re.Match[str], now: float, looking_back: bool) -> 
     if not written["day"]:
         days = -(clock > present.time()) if looking_back else int(clock < present.time())
         day = present.date() + timedelta(days)
+        while written["weekday"] not in (None, _WEEKDAYS[day.weekday()]):
+            day += timedelta(-1 if looking_back else 1)
     elif written["day"] in _DAYS_FROM_TODAY:
         day = present.date() + timedelta(_DAYS_FROM_TODAY[written["day"]])
+    elif written["day"] in _MONTHS_FROM_THIS:
+        year, month = divmod(present.year * 12 + present.month - 1 + _MONTHS_FROM_THIS[written["day"]], 12)
+        day = date(year, month + 1, 1)
     else:
-        day = date(*map(int, re.split("[-/]", written["day"])))
+        year, month, *rest = map(int, re.split("[-/]", written["day"]))
+        day = date(year, month, rest[0] if rest else 1)
     if day.year not in _YEARS:
         raise ValueError(f"the year must be from {_YEARS[0]} to {_YEARS[-1]}")
-    if written["weekday"] and written["weekday"] != f"{day:%a}".lower():
+    if written["weekday"] not in (None, _WEEKDAYS[day.weekday()]):
         raise ValueError(f"{day} is a {day:%A}")
     return datetime.combine(day, clock, zone)
 

@@ -50,6 +50,13 @@ def central_europe():
         ("tomorrow 12am", "2027-01-04 23:00"),
         ("tomorrow 12:15pm UTC", "2027-01-05 12:15"),
         ("tomorrow noon", "2027-01-05 11:00"),
+        ("Friday 9am", "2027-01-08 08:00"),
+        ("mon 13:00", "2027-01-04 12:00"),
+        ("monday 08:00", "2027-01-11 07:00"),
+        ("Saturday", "2027-01-08 23:00"),
+        ("2027-03", "2027-02-28 23:00"),
+        ("last month", "2026-11-30 23:00"),
+        ("this month", "2026-12-31 23:00"),
     ],
 )
 def test_times_are_read_in_the_local_zone(text, expected):
@@ -59,12 +66,14 @@ def test_times_are_read_in_the_local_zone(text, expected):
 def test_a_time_of_day_is_the_last_one_when_looking_back():
     assert parse_time("08:00", NOW, looking_back=True) == utc("2027-01-04 07:00")
     assert parse_time("13:00", NOW, looking_back=True) == utc("2027-01-03 12:00")
+    assert parse_time("monday", NOW, looking_back=True) == utc("2027-01-03 23:00")
+    assert parse_time("wednesday", NOW, looking_back=True) == utc("2026-12-29 23:00")
 
 
 def test_a_duration_alone_is_that_long_ago_when_looking_back():
     assert parse_time("7d", NOW, looking_back=True) == utc("2026-12-28 11:00")
     with pytest.raises(ValueError, match="not a time"):
-        parse_time("2027-01", NOW, looking_back=True)
+        parse_time("2027", NOW, looking_back=True)
 
 
 @pytest.mark.parametrize(
@@ -74,6 +83,8 @@ def test_a_duration_alone_is_that_long_ago_when_looking_back():
         ("2027-03-28 02:30", "clocks go forward"),
         ("2027-02-30", "day"),
         ("25:00", "hour"),
+        ("2027-13", "month"),
+        ("2027-01 08:00", "such as"),
         ("0001-01-01", "year"),
         ("Mon 2027-01-05 08:00", "is a Tuesday"),
         ("01/05/2027", "such as"),
