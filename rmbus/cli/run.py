@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from contextlib import aclosing
+from pathlib import PurePath
 from typing import Any
 
 import click
@@ -17,7 +18,7 @@ from rmbus.cli.calling import (
 )
 from rmbus.cli.estimates import full_estimate
 from rmbus.cli.output import print_json, printable, remark, say, short_ids
-from rmbus.cli.scripts import TakesScript
+from rmbus.cli.scripts import SHELLS, TakesScript
 from rmbus.cli.submitting import TAKES_A_COMMAND, job_options, program_options, room_options, send
 from rmbus.client.apps import Apps
 from rmbus.client.attending import work
@@ -46,6 +47,8 @@ def run(urls: list[str], timeout: int, label_lines: bool, **options: Any) -> Non
     pty = options.pop("pty")
     if pty and label_lines:
         raise click.UsageError("--label-lines has no meaning for a terminal")
+    if not (pty or options["stdin"] or options["script"] or options["items"]):
+        _warn_of_lone_interpreter(options["command"])
     options |= {"pty": asdict(terminal_size()), "stdin": False} if pty else {"attended": True}
 
     async def attend() -> int:
@@ -156,6 +159,11 @@ def logs(
 
     with plain_errors():
         sys.exit(asyncio.run(until_interrupted()))
+
+
+def _warn_of_lone_interpreter(command: tuple[str, ...]) -> None:
+    if len(command) == 1 and PurePath(command[0]).name in (*SHELLS, "python", "python3", "ipython"):
+        say(f"Warning: {command[0]} gets no input, so it ends at once; give it --pty or --stdin", err=True)
 
 
 def _reporter(printer: Printer) -> OnChange:

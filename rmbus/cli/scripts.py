@@ -3,15 +3,18 @@
 import re
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 from click.core import ParameterSource
 
 from rmbus.cli.output import printable, say
-from rmbus.client.inputs import read_script
+from rmbus.client.inputs import DIRECTIVE, has_directives, read_script
 
-_DIRECTIVE = re.compile(r"\s*(?:#RMBUS(?=[\s-]|$)|(?i:#\s*RMBUS)(?=\s+-))(?P<flags>.*)")
+SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish")
+_TYPOGRAPHIC = re.compile("(?:^|[ =])[\u2013\u2014\u2018\u201c]")
 _NOT_IN_SCRIPTS = ("script", "urls", "timeout", "as_json", "help")
 _TASK_COUNTS = {"tasks", "indexes", "items"}  # Any of these on the command line beats all of them in a script.
 _LINES = "rmbus.script_lines"
@@ -41,12 +44,20 @@ class TakesScript(click.Command):
     """A command that runs either COMMAND or a script."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        rest = super().parse_args(ctx, args)
+        try:
+            rest = super().parse_args(ctx, list(args))
+        except click.NoSuchOption as error:
+            if any(each.partition("=")[0] == "--script" for each in args):
+                hint = "Put -- before the script's own arguments."
+                raise click.UsageError(f"{error.format_message()} {hint}", ctx) from None
+            raise
         if script := ctx.params["script"]:
             _adopt(ctx, self._flags_in(ctx, script))
             ctx.params |= {"script": script.text, "command": (script.name, *ctx.params["command"])}
         elif not (ctx.params["command"] or ctx.resilient_parsing):
             raise click.MissingParameter(ctx=ctx, param=next(each for each in self.params if each.name == "command"))
+        else:
+            _warn_of_unread_flags(ctx.params["command"], ctx.params["folder"] or "")
         return rest
 
     def _flags_in(self, context: click.Context, script: Script) -> dict[str, Any]:
@@ -61,7 +72,7 @@ class TakesScript(click.Command):
                     values[name] = value
                     context.meta.setdefault(_LINES, {})[name] = place
             except click.UsageError as error:
-                raise click.UsageError(f"{place}: {printable(error.format_message())}", context) from None
+                raise click.UsageError(f"{place}: {printable(_mistake_in(flags, error))}", context) from None
         return values
 
     def _parse_line(self, context: click.Context, flags: str) -> Iterator[tuple[str, Any]]:
@@ -83,16 +94,32 @@ def line_of(context: click.Context, name: str) -> str | None:
     return None if _is_typed(context, name) else context.meta.get(_LINES, {}).get(name)
 
 
+def _warn_of_unread_flags(command: tuple[str, ...], folder: str) -> None:
+    """A script that is given as the command runs well enough, but without the GPUs or the time that it asks for."""
+    for name in command[: 2 if command and Path(command[0]).name in SHELLS else 1]:
+        with suppress(OSError, ValueError):
+            if (path := Path(folder, name)).is_file():
+                with path.open("rb") as file:
+                    if has_directives(read_script(file)):
+                        say(f"Warning: the #RMBUS lines of {name} are read only with --script {name}", err=True)
+
+
+def _mistake_in(flags: str, error: click.UsageError) -> str:
+    if _TYPOGRAPHIC.search(flags):
+        return f"{error.format_message()}; the line has a word processor's dash or quotes, where it needs -- or \""
+    return "to go on in the next line, start that with #RMBUS too" if flags.endswith("\\") else error.format_message()
+
+
 def _directives(script: Script) -> Iterator[tuple[int, str]]:
     """Only those above the first command count, as later ones may be text that the script writes out."""
     is_header, has_warned = True, False
     for number, line in enumerate(script.text.split("\n"), 1):
-        found = _DIRECTIVE.match(line)
+        found = DIRECTIVE.match(line)
         is_header &= line.lstrip()[:1] in ("", "#")
         if found and is_header:
             yield number, found["flags"]
         elif is_header and line.startswith("#SBATCH") and not has_warned:
-            say(f"Warning: {script.name}, line {number}: #SBATCH lines are not read; rmbus's are #RMBUS", err=True)
+            say(f"Warning: {script.name}, line {number}: only sbatch reads #SBATCH lines; use #RMBUS", err=True)
             has_warned = True
         elif found:
             say(f"Warning: {script.name}, line {number}: #RMBUS is ignored below the first command", err=True)

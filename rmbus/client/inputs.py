@@ -6,12 +6,18 @@ from typing import BinaryIO
 
 from rmbus.messages.scripts import MAX_ITEM_BYTES, MAX_ITEM_LENGTH, MAX_ITEMS, MAX_SCRIPT_BYTES
 
+DIRECTIVE = re.compile(r"\s*(?:#RMBUS(?=[\s-]|$)|(?i:#\s*RMBUS)(?=\s+-))(?P<flags>.*)")
+
 
 def read_script(file: BinaryIO) -> str:
     """Its text, with Unix line endings. Raises ValueError."""
     text = _read_text(file, MAX_SCRIPT_BYTES, "run it as a command instead")
     # The kernel wants #! in the first two bytes. Blank lines above it move below it, so that no line's number changes.
     return re.sub(r"\A(\s+)(#!.*)", lambda found: found[2] + "\n" * found[1].count("\n"), text)
+
+
+def has_directives(script: str) -> bool:
+    return any(map(DIRECTIVE.match, script.split("\n")))
 
 
 def read_items(file: BinaryIO) -> list[str]:

@@ -1,5 +1,7 @@
 """Reading scripts, their #RMBUS lines, and lists of items."""
 
+import os
+
 import click
 import pytest
 
@@ -49,6 +51,22 @@ def test_the_command_line_beats_the_script(parse):
 
 
 @pytest.mark.parametrize(
+    ("command", "warns"), [("./job.sh", True), ("/bin/bash job.sh", True), ("cat job.sh", False), ("./pipe", False)]
+)
+def test_a_script_that_is_given_as_the_command_gets_a_warning(tmp_path, capsys, command, warns):
+    (tmp_path / "job.sh").write_text(SCRIPT)
+    os.mkfifo(tmp_path / "pipe")
+    assert submit.make_context("submit", ["--chdir", str(tmp_path), *command.split()]).params["memory_mb"] is None
+    assert ("read only with --script" in capsys.readouterr().err) == warns
+
+
+def test_a_scripts_own_flags_need_two_dashes_before_them(parse):
+    with pytest.raises(click.UsageError, match=r"--lr.*Put -- before"):
+        parse("--script", SCRIPT.encode(), "--lr", "3")
+    assert parse("--script", SCRIPT.encode(), "--", "--lr", "3")["command"][1:] == ("--lr", "3")
+
+
+@pytest.mark.parametrize(
     ("line", "cause"),
     [
         ("--memory lots", "Invalid value for '--memory'"),
@@ -56,6 +74,9 @@ def test_the_command_line_beats_the_script(parse):
         ("--memory", "requires an argument"),
         ("-n 2 stray", "'stray' is not a flag"),
         ("--name 'open", "no closing quotation"),
+        ("\u2013memory 1GB", "word processor's dash"),
+        ("--name \u201ca b\u201d", "dash or quotes"),
+        ("--gpu 1 \\", "start that with #RMBUS too"),
         ("--broker amqp://127.0.0.1", "only be given on the command line"),
     ],
 )
