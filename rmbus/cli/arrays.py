@@ -1,6 +1,7 @@
 """Arrays: their options, `rmbus rerun`, and what `rmbus show` says of their failures."""
 
 import asyncio
+import signal
 from contextlib import suppress
 
 import click
@@ -109,7 +110,7 @@ async def print_failures(apps: Apps, app: AppInfo) -> None:
     for number, group in enumerate(groups):
         say("")
         cause = _CAUSES.get(group.cause, f"failed ({group.cause})")
-        what = cause if group.exit_code is None else f"exited with {group.exit_code}"
+        what = cause if group.exit_code is None else _exit_in_words(group.exit_code)
         say(f"{group.count} {'task' if group.count == 1 else 'tasks'} {what}: {shortened(group.tasks)}")
         if endings and endings[number]:
             say(f"  The error output of task {group.task} ends:")
@@ -122,6 +123,12 @@ async def print_failures(apps: Apps, app: AppInfo) -> None:
         name = app.id + ("" if app.task is None else f".{app.task}")
         say("")
         say(f"To try again: rmbus rerun {name}{flags}")
+
+
+def _exit_in_words(code: int) -> str:
+    """Shells, and rmbus, report a signal as 128 and its number."""
+    meaning = signal.strsignal(code - 128) if 0 < code - 128 <= signal.SIGSYS else None
+    return f"exited with {code} ({meaning})" if meaning else f"exited with {code}"
 
 
 async def _last_lines(apps: Apps, app: AppInfo, group: FailureGroup) -> list[str]:

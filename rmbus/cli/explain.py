@@ -7,7 +7,7 @@ import click
 from rmbus.cli.calling import with_client
 from rmbus.cli.estimates import full_estimate
 from rmbus.cli.flags import in_terms_of_options
-from rmbus.cli.options import amounts, duration, labels
+from rmbus.cli.options import amounts, duration, labels, size
 from rmbus.cli.output import print_json, say
 from rmbus.cli.tables import print_table
 from rmbus.client.client import Client
@@ -20,10 +20,13 @@ from rmbus.messages.reports import WorkReport
 @click.command()
 @click.argument("work_id", metavar="[ID]", required=False)
 @click.option("--owner", help="The orchestrator, if several use that id.")
+@click.option("--memory", "memory_mb", metavar="SIZE", callback=size, help="Ask about a new job, as for submit.")
+@click.option("--cpu", type=click.FloatRange(0), help="The same, with this many cores for each task.")
+@click.option("--gpu", type=click.IntRange(0), help="The same, with this many GPUs for each task.")
 @click.option(
     "--resources", metavar="memory=16GB,gpu=1", callback=amounts, help="Ask about new work with processes of this size."
 )
-@click.option("--processes", type=click.IntRange(1), help="How many processes the new work has. Default: 1.")
+@click.option("-n", "--processes", type=click.IntRange(1), help="How many tasks or processes it has. Default: 1.")
 @click.option("--user", help="Whose the new work is. Default: yours.")
 @click.option("--class", "class_name", help="The new work's class.")
 @click.option("--gang", is_flag=True, help="The new work needs all its processes at once.")
@@ -50,9 +53,11 @@ async def explain(
     as_job: bool,
     grace: float | None,
     as_json: bool,
+    **job_size: float | None,
 ) -> None:
-    """Say why work has what it has and when it should start, or, with --resources, how new work would fare."""
-    as_job = as_job or time_limit is not None or grace is not None
+    """Say why work has what it has and when it should start, or, given a size, how new work would fare."""
+    sizes = {name: amount for name, amount in job_size.items() if amount is not None}
+    as_job, resources = as_job or bool(sizes) or time_limit is not None or grace is not None, resources | sizes
     if work_id and not (as_job or resources or processes or user or class_name or gang or labels):
         reply = await client.explain(work_id, owner)
     elif resources and not (work_id or owner):
@@ -71,7 +76,7 @@ async def explain(
             raise in_terms_of_options(str(error)) from None
         reply = await client.explain(work, as_job=as_job, grace=120 if grace is None else grace)
     else:
-        raise click.UsageError("Give either the ID of work, or --resources and the other options for new work.")
+        raise click.UsageError("Give either the ID of work, or the size of new work, such as --gpu 1.")
     if as_json:
         print_json(reply)
     else:

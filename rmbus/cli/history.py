@@ -1,5 +1,6 @@
 """`rmbus history` and `rmbus usage`."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
@@ -10,7 +11,7 @@ import click
 
 from rmbus.cli.calling import with_client
 from rmbus.cli.flags import in_terms_of_options
-from rmbus.cli.options import option_group
+from rmbus.cli.options import ids_argument, option_group
 from rmbus.cli.output import print_json, say
 from rmbus.cli.spreadsheets import csv_option, print_csv
 from rmbus.cli.tables import print_table
@@ -27,6 +28,7 @@ _HEADINGS = ["Name", "User", "Class", "Status", "Ended", "Time", "Limit", "Asked
 _SUMS = ["attempts", "cpu_hours", "cpu_hours_used", "gpu_hours", "memory_gb_hours"]
 _MINOR = ["Class", "Cause", "Asked", "Limit", "Nodes", "CPU time", "Peak memory", "Ended"]
 _SUM_HEADINGS = ["Attempts", "CPU hours", "CPU hours used", "GPU hours", "Memory GB hours"]
+_ONE_TASK = re.compile(r"(?:application_[0-9]+_)?[0-9]+\.[0-9]+")
 _RESOURCES = ("cpu", "gpu", "memory_mb")
 
 
@@ -64,7 +66,7 @@ _common_options = option_group(
 
 
 @click.command()
-@click.argument("ids", metavar="[ID]...", nargs=-1)
+@ids_argument()
 @click.option("--attempts", is_flag=True, help="List each attempt of each task, instead of whole work.")
 @click.option("--name", "names", multiple=True, help="Only work with this name. Repeat it for more.")
 @click.option("--tag", "tags", multiple=True, help="Only work with this tag. Repeat it for any of several.")
@@ -85,6 +87,7 @@ async def history(
 ) -> None:
     """List work that has ended, with what it asked for and what it used."""
     source, found = History(client), list[Record]()
+    attempts = attempts or any(map(_ONE_TASK.fullmatch, filters["ids"]))
     with _checking(as_json and as_csv, filters["since"], filters["until"]):
         filters |= {"level": "attempt" if attempts else "work", "nodes": list(expand(nodes))}
         async with aclosing(source.find(limit=min(limit + 1, MAX_PAGE) if limit else MAX_PAGE, **filters)) as records:
@@ -182,7 +185,7 @@ def _record_row(record: Record) -> list[object]:
         record.peak_memory_mb and show_size(record.peak_memory_mb),
         some_of(record.nodes, 3),
         record.exit_code,
-        record.cause,
+        None if record.cause == "exited" else record.cause,
     ]
     return ["" if cell is None else cell for cell in cells]
 

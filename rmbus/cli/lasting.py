@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from rmbus.cli.calling import with_client
-from rmbus.cli.options import duration, start_time
+from rmbus.cli.options import duration, ids_argument, start_time
 from rmbus.cli.output import print_json, say
 from rmbus.cli.ranks import node_options
 from rmbus.cli.scripts import TakesScript
@@ -43,7 +43,7 @@ async def scale(client: Client, app_id: str, instances: int, as_json: bool) -> N
 
 
 @service.command()
-@click.argument("ids", nargs=-1, required=True)
+@ids_argument(required=True)
 @with_client
 async def stop(client: Client, ids: tuple[str, ...], as_json: bool) -> None:
     """Stop services."""

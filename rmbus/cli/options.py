@@ -28,6 +28,15 @@ def option_group(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Com
     return decorate
 
 
+def ids_argument(*, required: bool = False) -> Callable[[_Command], _Command]:
+    """Ids may also be parted by commas, as they are for --after."""
+
+    def split(_context: click.Context, _argument: click.Parameter, texts: Iterable[str]) -> tuple[str, ...]:
+        return tuple(each for text in texts for each in text.split(","))
+
+    return click.argument("ids", nargs=-1, required=required, callback=split)
+
+
 def pairs(_context: click.Context, _option: click.Parameter, values: Iterable[str]) -> dict[str, str]:
     """Each value stays as it was typed, spaces and all."""
     read: dict[str, str] = {}

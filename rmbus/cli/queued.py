@@ -9,14 +9,14 @@ import click
 from rmbus.cli.calling import with_client
 from rmbus.cli.dependencies import fold_waiting, waiting_options
 from rmbus.cli.flags import in_terms_of_options
-from rmbus.cli.options import amounts, duration, pairs, size
+from rmbus.cli.options import amounts, duration, ids_argument, pairs, size
 from rmbus.cli.work import change_each, confirm
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client
 
 
 @click.command()
-@click.argument("ids", nargs=-1, required=True)
+@ids_argument(required=True)
 @with_client
 async def hold(client: Client, ids: tuple[str, ...], as_json: bool) -> None:
     """Keep work from starting until it is released. Tasks that run go on."""
@@ -24,7 +24,7 @@ async def hold(client: Client, ids: tuple[str, ...], as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("ids", nargs=-1, required=True)
+@ids_argument(required=True)
 @with_client
 async def release(client: Client, ids: tuple[str, ...], as_json: bool) -> None:
     """Let held work start."""
@@ -32,7 +32,7 @@ async def release(client: Client, ids: tuple[str, ...], as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("ids", nargs=-1)
+@ids_argument()
 @click.option("--hold", is_flag=True, help="Hold it too, so that it starts only when it is released.")
 @with_client
 async def requeue(client: Client, ids: tuple[str, ...], hold: bool, as_json: bool) -> None:

@@ -17,6 +17,7 @@ from rmbus.cli.calling import (
     with_client,
 )
 from rmbus.cli.estimates import full_estimate
+from rmbus.cli.options import ids_argument
 from rmbus.cli.output import print_json, printable, remark, say, short_ids
 from rmbus.cli.scripts import SHELLS, TakesScript
 from rmbus.cli.submitting import TAKES_A_COMMAND, job_options, program_options, room_options, send
@@ -99,7 +100,7 @@ def run(urls: list[str], timeout: int, label_lines: bool, **options: Any) -> Non
 
 
 @click.command()
-@click.argument("ids", nargs=-1, required=True)
+@ids_argument(required=True)
 @with_client
 async def wait(client: Client, ids: tuple[str, ...], as_json: bool) -> None:
     """Wait for work to end. The exit code is that of the first that did not succeed."""

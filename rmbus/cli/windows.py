@@ -57,7 +57,7 @@ async def list_windows(client: Client, as_json: bool) -> None:
         print_json(windows)
         return
     rows = [
-        (w.id, "open" if w.open else "planned", _shown(w.start), _shown(w.end), some_of(w.nodes), w.by, w.reason)
+        (w.id, "open" if w.open else "planned", _brief(w.start), _brief(w.end), some_of(w.nodes), w.by, w.reason)
         for w in windows
     ]
     print_table(["Window", "Status", "From", "Until", "Nodes", "By", "Reason"], rows, minor=["Reason", "By"])
@@ -74,3 +74,7 @@ async def cancel(client: Client, window_id: str, as_json: bool) -> None:
 
 def _shown(time: datetime) -> str:
     return show_time(time.timestamp())
+
+
+def _brief(time: datetime) -> str:
+    return f"{time.astimezone():%F %T}"

@@ -14,6 +14,7 @@ from rmbus.cli.calling import REFUSED, with_client
 from rmbus.cli.dependencies import brief_reason, waiting_facts
 from rmbus.cli.estimates import brief_estimate, full_estimate
 from rmbus.cli.flags import in_terms_of_options, with_flags
+from rmbus.cli.options import ids_argument
 from rmbus.cli.output import print_json, say
 from rmbus.cli.ranks import facts_about_ranks, print_steps
 from rmbus.cli.selection import cancel_selection, selection_options
@@ -44,7 +45,7 @@ async def list_apps(
 
 
 def print_apps(apps: Iterable[AppInfo]) -> None:
-    print_table(_HEADINGS, map(_app_row, apps), minor=["Kind", "Class", "Starts", "Reason", "Tasks"])
+    print_table(_HEADINGS, map(_app_row, apps), minor=["Class", "Starts", "Kind", "Reason", "Tasks"])
 
 
 def _app_row(app: AppInfo) -> list[object]:
@@ -64,7 +65,7 @@ def _app_row(app: AppInfo) -> list[object]:
 
 
 @click.command()
-@click.argument("ids", nargs=-1)
+@ids_argument()
 @click.option("-a", "--all", "ended", is_flag=True, help="Include work that has ended.")
 @selection_options
 @click.option("--limit", type=click.IntRange(1), default=1000, show_default=True, help="List only the newest.")
@@ -76,6 +77,8 @@ async def ps(client: Client, ended: bool, limit: int, as_json: bool, **selection
     except ValueError as error:
         raise in_terms_of_options(str(error)) from None
     print_json(found) if as_json else print_apps(found)
+    if any(selection.values()) and not (found or as_json):
+        say("Nothing matches. -a adds work that has just ended, and `rmbus history` has all that has.", err=True)
 
 
 @click.command()
@@ -99,7 +102,7 @@ async def show(client: Client, app_id: str, task: int | None, script: bool, as_j
         "Task": app.task is not None and f"{app.task}{f', with the id {app.task_number}' if app.task_number else ''}",
         "Item": app.item,
         "User": f"{app.user}, in class {app.class_name}",
-        "Status": f"{app.status} ({_counts(app)})",
+        "Status": f"{app.status} ({_counts(app)})" if _counts(app) else app.status,
         "Tasks": shortened(app.indexes),
         "Waiting": shortened(app.waiting_tasks),
         "Cancelled": shortened(app.cancelled_tasks),
@@ -112,6 +115,8 @@ async def show(client: Client, app_id: str, task: int | None, script: bool, as_j
         "Errors": app.error if app.error != app.output else None,
         "Size": show_amounts(app.resources) if any(app.resources.values()) else "a whole place",
         "Time limit": app.time_limit and show_duration(app.time_limit),
+        "Only on": ", ".join([*app.allowed_nodes, *map("=".join, app.labels.items())]),
+        "Not on": ", ".join(app.blacklist),
         "Inside": app.reservation,
         "Parent": app.parent,
         "Nodes": ", ".join(app.nodes),
@@ -142,7 +147,7 @@ async def show(client: Client, app_id: str, task: int | None, script: bool, as_j
 
 
 @click.command()
-@click.argument("ids", nargs=-1)
+@ids_argument()
 @click.option("--task", "tasks", metavar="LIST", callback=index_list, help="Only these tasks. ID.3 names one.")
 @selection_options
 @click.option("-y", "--yes", is_flag=True, help="Don't ask before cancelling by selection.")
@@ -210,7 +215,7 @@ def _counts(app: AppInfo) -> str:
     active = "held" if app.kind == "reservation" else "running"
     named = {active: counts.running, "waiting": counts.waiting, "done": counts.succeeded, "failed": counts.failed}
     named["cancelled"] = counts.cancelled
-    return ", ".join(f"{count} {name}" for name, count in named.items() if count) or "none"
+    return ", ".join(f"{count} {name}" for name, count in named.items() if count)
 
 
 def _avoided_node(avoided: AvoidedNode) -> str:
@@ -234,5 +239,5 @@ def _task_row(task: TaskInfo) -> list[object]:
         _elapsed(task.started, task.ended),
         code,
         peak,
-        task.message or task.cause or "running",
+        task.message or {None: "running", "exited": ""}.get(task.cause, task.cause),
     ]

@@ -6,8 +6,9 @@ from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.model import Allocation, Node, Work
 from rmbus.config.errors import suggestion
 from rmbus.manager.apps.booked_room import reason_of_booking
-from rmbus.manager.apps.lookup import full_id
+from rmbus.manager.apps.lookup import job_named
 from rmbus.manager.apps.standing import counts_of, public_reason, reason_of
+from rmbus.manager.apps.submission import size_with_defaults
 from rmbus.manager.apps.wait_reasons import reason_to_wait
 from rmbus.manager.entries import varied_off
 from rmbus.manager.recorder import Recorder
@@ -72,12 +73,15 @@ def explanation(
         if app:
             reply.reason = reason_of_booking(cluster, app) or reason_to_wait(cluster.apps, app) or reply.reason
         return reply, steps
+    report = request.work
+    if request.as_job:
+        report = replace(report, resources=size_with_defaults(report.resources).amounts())
     try:
-        spec = SpecReader(cluster.config).read(request.work, None)
+        spec = SpecReader(cluster.config).read(report, None)
         if request.as_job:
             spec = replace(spec, preemptable=False, grace=request.grace)
     except WorkRefused as refusal:
-        spec = refused_spec(refusal.reason, request.work)
+        spec = refused_spec(refusal.reason, report)
     return scheduler.explain(Work(("", request.work.id), spec, cluster.arrivals + 1, now), now)
 
 
@@ -87,7 +91,7 @@ def _find_work(cluster: Cluster, work_id: str, owner: str | None) -> Work:
         first, _, rest = work_id.partition("/")
         keys.append((first, rest))
     if owner in (None, APPS_OWNER) and not any(key in cluster.work for key in keys):
-        keys.append((APPS_OWNER, full_id(cluster.apps, work_id)))
+        keys.append((APPS_OWNER, job_named(cluster.apps, work_id)))
     found = [cluster.work[key] for key in keys if key in cluster.work]
     if len(found) > 1:
         raise Refused("conflict", f"several owners use that id; name one of {', '.join(each.name for each in found)}")

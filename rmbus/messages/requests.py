@@ -126,7 +126,8 @@ class QueryState(Query, tag="query_state"):
 class Explain(Query, tag="explain", omit_defaults=True):
     """Why the work with this `id` has what it has, or how `work` would fare if it were submitted.
 
-    With `as_job`, `work` stands for a submitted job: it is not preemptable, and may take `grace` seconds to end.
+    With `as_job`, `work` stands for a submitted job: it has a job's default memory and CPU, is not preemptable, and
+    may take `grace` seconds to end.
     """
 
     id: Name | None = None

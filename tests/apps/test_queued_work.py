@@ -198,3 +198,44 @@ def test_a_cancel_by_selection_goes_in_slices_and_starts_no_dependent(monkeypatc
         farm.take_over()
         settle(farm)
     assert (cancelled[::-1], after, farm.starts, standing(farm, *others)) == (chain, None, {}, ["held"] * 4)
+
+
+def test_an_update_can_empty_the_list_of_excluded_nodes():
+    farm = Farm(nodes=2, cpu=1)
+    farm.submit(nodes=["n1"])
+    app = farm.submit(blacklist=["n2"])
+    assert not farm.running(app) and farm.app(app).blacklist == ["n2"]
+    assert farm.change("amend", id=app, blacklist=[]).ok
+    assert farm.running(app)
+
+
+def test_a_misspelled_node_is_pointed_out():
+    farm, warning = Farm(), "there is no node named n02"
+    for field in ("nodes", "blacklist"):
+        reply = farm.change("submit", command=["true"], hold=True, **{field: ["n1,n02"]})
+        assert reply.warnings == [warning]
+    assert warning in farm.change("amend", id=reply.id, blacklist=["n02"]).message
+    refusal = farm.change("submit", command=["true"], nodes=["n02"])
+    assert not refusal.ok and warning in refusal.message
+    assert farm.change("submit", command=["true"], nodes=["n[1-2]"]).warnings == []
+
+
+def test_one_task_is_listed_and_explained_by_its_job():
+    farm = Farm()
+    app = farm.submit(tasks=9, numbered=True)
+    for name in ("1.3", f"{app}.3", "5"):
+        assert [each.id for each in farm.ask("query_apps", ids=[name]).apps] == [app]
+        assert farm.ask("explain", id=name).id == app
+
+
+@pytest.mark.parametrize(("text", "cause"), [("train", "an id is like 7"), ("1_3", "7.3"), ("9", "too long ago")])
+def test_what_is_no_id_is_told_from_an_unknown_one(text, cause):
+    assert cause in Farm().change("cancel", id=text).message
+
+
+def test_a_job_that_is_only_asked_about_has_the_default_size():
+    farm = Farm(nodes=1, cpu=1, gpu=1)
+    farm.submit()
+    work = {"id": "new", "user": "bob", "resources": {"gpu": 1}}
+    assert farm.ask("explain", work=work).fits_now == 1
+    assert farm.ask("explain", work=work, as_job=True).fits_now == 0

@@ -76,3 +76,17 @@ def test_a_cancel_by_selection_counts_and_asks_on_a_terminal(day):
 def test_an_unset_variable_does_not_drop_a_dependency(day):
     refusal = day.rmbus("submit", "--after", "", "--", "true")
     assert (refusal.exit_code, "'--after': it is empty" in refusal.output) == (2, True)
+
+
+def test_the_slips_of_a_newcomer_are_understood_or_explained(day):
+    jobs = [day.submit("--hold", "--exclude", "n2", "-n", "2", "true") for _ in range(2)]
+    assert "Not on:      n2" in day.output("show", jobs[0])
+    assert "Nothing matches" in day.rmbus("ps", "--name", "no such name").stderr
+    assert "1 GB, 2 cpu" in day.output("explain", "--cpu", "2", "--time-limit", "1h")
+    day.output("release", ",".join(jobs))
+    day.output("wait", ",".join(jobs))
+    eventually(lambda: [each["task"] for each in json.loads(day.output("history", f"{jobs[0]}.1", "--json"))] == [1])
+    assert "--pty" in day.run("run", "sh").stderr
+    crash = day.submit("sh", "-c", "kill -SEGV $$")
+    day.wait_for(crash, "failed")
+    assert "1 task exited with 139 (Segmentation fault)" in day.output("show", crash)

@@ -41,6 +41,7 @@ def test_work_that_is_not_submitted_gets_an_estimate_and_its_grace_counts():
     rig = blocked()
     new = job("new", 1, 4, time_limit=950)
     assert (rig.explain(new).fits_now, start_of(rig, new)) == (1, 0)
+    new.resources["cpu"] = 0  # These nodes offer none, and a job's default is one.
     reply = rig.send(Explain(work=new, as_job=True))
     assert (reply.fits_now, reply.estimate.start.timestamp(), reply.rejected[0].cause) == (0, 1101, "booked")
 

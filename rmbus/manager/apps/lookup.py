@@ -1,11 +1,15 @@
 """Finding an app, and who may touch it."""
 
+import re
+
 from rmbus.cluster.apps import App, Apps
 from rmbus.cluster.cluster import Cluster
 from rmbus.manager.roles import TaskSender
 from rmbus.messages.apps import APPS_OWNER
 from rmbus.messages.indexes import MAX_CHOSEN, Indexes
 from rmbus.messages.replies import Refused
+
+_ID = re.compile(r"(?:(?:rmbus/)?application_[0-9]+_)?[0-9]+(?:\.[0-9]+)?", re.IGNORECASE)
 
 
 def full_id(apps: Apps, text: str) -> str:
@@ -20,7 +24,7 @@ def find_app(cluster: Cluster, text: str) -> App:
     app = cluster.apps.all.get(full_id(cluster.apps, text))
     if app is None:
         app, task = find_task(cluster, text)
-        raise Refused("invalid", f"{text} is only task {task} of {app.id}, and this takes all of a job")
+        raise Refused("invalid", f"{text} is only task {task} of {app.id}, and here the id of the whole job is needed")
     return app
 
 
@@ -36,6 +40,13 @@ def find_task(cluster: Cluster, text: str) -> tuple[App, int | None]:
     if not dot and (found := task_numbered(cluster.apps, app_id)):
         return found
     raise no_such_app(text)
+
+
+def job_named(apps: Apps, text: str) -> str:
+    """The full id of the app that this names, or whose task it names."""
+    app_id = full_id(apps, text.partition(".")[0])
+    found = task_numbered(apps, app_id)
+    return found[0].id if found else app_id
 
 
 def is_remembered(apps: Apps, text: str) -> bool:
@@ -77,7 +88,8 @@ def _is_number(text: str) -> bool:
 
 
 def no_such_app(text: str) -> Refused:
-    return Refused("not_found", f"there is no application {text!r}, or it ended too long ago")
+    cause = ", or it ended too long ago" if _ID.fullmatch(text.strip()) else "; an id is like 7, or 7.3 for one task"
+    return Refused("not_found", f"there is no application {text!r}{cause}")
 
 
 def not_yours(app_id: str, owner: str, sender: str | None) -> Refused:

@@ -35,9 +35,9 @@ def rerun(
         recorder.record(AppDescribed(app.id, spec))
         recorder.release([recorder.cluster.allocations[each] for each in app.idle], "ended")  # They have the old size.
     recorder.record(fact)
-    left = f"; {app.failed} failed tasks are left" if app.failed else ""
-    waiting = f"; waiting for it again: {some_of(revived, 3)}" if revived else ""
-    message = f"tasks of {app.id} to run again: {count}{left}{waiting}"
+    left = f", and {app.failed} will stay failed" if app.failed else ""
+    waiting = f"; revived to wait for it: {some_of(revived, 3)}" if revived else ""
+    message = f"{count} {'task' if count == 1 else 'tasks'} of {app.id} will run again{left}{waiting}"
     return RerunReply(ok=True, message=message, id=app.id, tasks=count, revived=revived)
 
 

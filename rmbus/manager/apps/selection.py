@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from rmbus.cluster.apps import App, Apps
+from rmbus.cluster.apps import App
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.waits import by_number
 from rmbus.manager.apps.changes import cancel
-from rmbus.manager.apps.lookup import full_id, task_numbered
+from rmbus.manager.apps.lookup import full_id, job_named
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.vary import node_names
 from rmbus.messages.apps import QueryApps
@@ -50,14 +50,9 @@ def listed_page(cluster: Cluster, request: QueryApps) -> tuple[list[App], str | 
             and (app.ended is None or app.ended >= since)
         )
 
-    ids = [_array_or_self(apps, each) for each in request.ids]
+    # Only a listing may do this. A cancel would take all of an array for one of its tasks.
+    ids = [job_named(apps, each) for each in request.ids]
     return _page_of(cluster, replace(request, ids=ids), request.limit, is_wanted)
-
-
-def _array_or_self(apps: Apps, text: str) -> str:
-    """Only a listing may do this. A cancel would take all of an array for one of its tasks."""
-    found = task_numbered(apps, full_id(apps, text))
-    return found[0].id if found else text
 
 
 def cancel_selected(recorder: Recorder, request: CancelSelected, sender: str, may: Test, now: float) -> SelectedReply:

@@ -24,7 +24,7 @@ from rmbus.manager.apps.dependencies import checked_waits, set_waits
 from rmbus.manager.apps.lookup import find_app, full_id, require_live
 from rmbus.manager.apps.shapes import ask_of, for_scheduler
 from rmbus.manager.apps.steps import describe_step
-from rmbus.manager.node_lists import check_node_list
+from rmbus.manager.node_lists import check_node_list, misspelled_nodes
 from rmbus.manager.rank_variables import without_torch_names
 from rmbus.manager.recorder import Recorder
 from rmbus.manager.roles import TaskSender
@@ -143,6 +143,8 @@ def checked_spec(
         spec = replace(spec, time_limit=request.time_limit, grace=min(spec.grace, host.spec.grace), requeue=False)
     check_app(cluster, spec)
     if not host and not (request.master and request.master.unmanaged):
+        for ranges in (request.nodes, request.blacklist):
+            warnings = [*warnings, *misspelled_nodes(cluster.nodes, ranges)]
         refuse_impossible(recorder, scheduler, work, now)
     return spec, warnings
 
@@ -181,7 +183,9 @@ def refuse_impossible(
     # A cluster with no node that runs tasks may be starting, so there the work waits too.
     is_limit = obstacle.code in ("class_cap", "user_cap", "allotment")
     if is_limit or any(node.spec.runner for node in recorder.cluster.nodes.values()):
-        raise Refused("invalid", obstacle.message, about=None if is_limit else "resources")
+        named = spec.ask.constraints.nodes if spec.ask.constraints else ()
+        hints = "".join(f" Note that {each}." for each in misspelled_nodes(recorder.cluster.nodes, named))
+        raise Refused("invalid", obstacle.message + hints, about=None if is_limit else "resources")
 
 
 def _program_of(request: Submit) -> Program:

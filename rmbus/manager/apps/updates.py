@@ -15,7 +15,7 @@ from rmbus.manager.apps.bounds import check_size
 from rmbus.manager.apps.dependencies import checked_waits, refuse_circle, set_waits
 from rmbus.manager.apps.lookup import require_live
 from rmbus.manager.apps.submission import check_fits_inside, refuse_impossible, size_with_defaults, time_limit_in
-from rmbus.manager.node_lists import check_node_list
+from rmbus.manager.node_lists import check_node_list, misspelled_nodes
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.apps import MAX_LIFETIME, MAX_NOTES, Amend
 from rmbus.messages.orders import SIGNALS
@@ -56,7 +56,7 @@ def amend(recorder: Recorder, scheduler: Scheduler, app: App, request: Amend, no
         recorder.release((cluster.allocations[each] for each in app.idle), "ended")  # No task would fit them now.
     recorder.record(AppDescribed(app.id, spec))
     set_waits(recorder, app, request, after, now)
-    return f"amended {app.id}"
+    return ", but ".join([f"amended {app.id}", *misspelled_nodes(cluster.nodes, request.blacklist or ())])
 
 
 def _refuse_idle_fields(app: App, request: Amend) -> None:
@@ -97,8 +97,9 @@ def _work(app: App, request: Amend) -> WorkSpec:
     if request.resources:
         kept = {} if ask.size == NOTHING else {"cpu": 0, **ask.size.amounts()}  # Nothing stands for a whole place.
         ask = replace(ask, size=size_with_defaults(kept | request.resources))
-    if request.blacklist is not None:
+    if request.blacklist:
         check_node_list("blacklist", request.blacklist)
+    if request.blacklist is not None:
         ask = replace(ask, constraints=replace(ask.constraints or Constraints(), blacklist=tuple(request.blacklist)))
     priority = work.priority if request.priority is None else request.priority
     return replace(work, ask=ask, priority=priority, service=work.service and (request.name or work.service))
