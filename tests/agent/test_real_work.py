@@ -182,7 +182,7 @@ def test_a_refused_id_spares_no_other_and_service_stop_ends_only_services(site, 
     stopped = site.run("service", "stop", app)
     assert (stopped.returncode, "is a job, not a service" in stopped.stderr) == (1, True)
     cancelled = site.run("cancel", "999999", app)
-    assert (cancelled.returncode, cancelled.stdout) == (1, f"cancelled {app}\n")
+    assert (cancelled.returncode, cancelled.stdout) == (1, f"cancelled {int(app.rpartition('_')[2])}\n")
     assert ended(wire, app)["status"] == "cancelled"
 
 

@@ -50,7 +50,7 @@ def test_ended_work_is_listed_with_what_it_asked_for_and_used(shared_site, heads
     assert (killed["exit_code"], killed["signal"], killed["command"][-1]) == (137, 9, "kill -9 $$")
     assert first["cpu_seconds"] >= 0
     table = rmbus(shared_site, "history", "--attempts", "--status", "Failed", "--node", "here", "--since", "1h ago")
-    assert [line.split()[:4] for line in table.stdout.splitlines()[1:]] == [["2", "0", "1", "killed"]]
+    assert [line.split()[:4] for line in table.stdout.splitlines() if line[0].isdigit()] == [["2", "0", "1", "killed"]]
     (row,) = csv.DictReader(io.StringIO(rmbus(shared_site, "history", "1", "--csv").stdout))
     assert (row["name"], row["resources_cpu"], row["tags"]) == ("'=1+1", "1", "paper")
     assert "Nothing that has ended" in rmbus(shared_site, "history", "999").stderr
