@@ -64,12 +64,21 @@ program_options = option_group(
         "--env", "extra", metavar="NAME=VALUE", multiple=True, callback=pairs, help="Set a variable beside yours."
     ),
     click.option(
+        "--variable",
+        "variables",
+        metavar="NAME=PATTERN",
+        multiple=True,
+        callback=pairs,
+        help="Set a variable for each task, such as PROCESS_ID={rank}.",
+    ),
+    click.option(
         "--chdir",
         "folder",
         metavar="FOLDER",
         callback=_absolute_folder,
         help="The folder to run in. Default: this one.",
     ),
+    click.option("--input", metavar="FILE", callback=_file_pattern, help="Read input from this file, on the node."),
     click.option(
         "--output",
         metavar="FILE",
@@ -84,6 +93,14 @@ program_options = option_group(
     ),
     click.option(
         "--output-mode", type=click.Choice(["append", "truncate"]), help="What each attempt does to a file that exists."
+    ),
+    click.option(
+        "--stop-notice",
+        "stop_notices",
+        metavar="CAUSE=TEXT",
+        multiple=True,
+        callback=pairs,
+        help="Add this line to the errors' file when a task is stopped for that cause, or * for any.",
     ),
     click.option("--grace", metavar="DURATION", callback=duration, help="Time from SIGTERM to SIGKILL. Default: 120s."),
     warning_options,

@@ -63,6 +63,7 @@ class Submission(Size, Waiting, total=False):
     id: str | None
     app_type: str
     host: str | None
+    dry_run: bool
     # How many
     tasks: int
     indexes: str | None
@@ -100,9 +101,11 @@ class Submission(Size, Waiting, total=False):
     umask: int | None
     limits: Mapping[apps.LimitName, int]
     ports: int
+    input: File | None
     output: File | None
     error: File | None
     output_mode: apps.OutputMode | None
+    stop_notices: Mapping[str, str]
     attended: bool
     stdin: bool
     pty: TerminalSize | Fields | None

@@ -28,13 +28,15 @@ class Program(Stored, frozen=True):
     script: str | None = None  # If there is one, `command` is its name and its arguments.
     items: tuple[str, ...] = ()  # One for each task.
     output_mode: str | None = None
+    input: str | None = None
+    stop_notices: dict[str, str] | None = None
 
     @property
     def features(self) -> tuple[str, ...]:
         """What a node must have, or something that was asked for would be dropped."""
         takes_input = self.stdin or self.pty
         needs = {
-            OUTPUT_FILES: self.output or self.error,
+            OUTPUT_FILES: self.input or self.output or self.error,
             SCRIPTS: self.script,
             SIGNALS: self.warning,
             CHANNELS: takes_input,

@@ -17,6 +17,7 @@ def bytes_of_program(program: Program | None) -> int:
     if program is None:
         return 0
     strings = len(program.command) + 2 * len(program.environment) + len(program.unset) + len(program.items)
+    strings += 2 * len(program.stop_notices or ())
     return len(encode(program)) + _BYTES_A_STRING * strings
 
 

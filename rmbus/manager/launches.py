@@ -3,7 +3,7 @@
 from rmbus.cluster.apps import App, Task
 from rmbus.cluster.environments import plain_and_patterns
 from rmbus.cluster.facts import Runner
-from rmbus.manager.apps.files import files_of
+from rmbus.manager.apps.files import add_files
 from rmbus.manager.masters.tokens import token_for
 from rmbus.manager.placeholders import Placeholders
 from rmbus.manager.rank_variables import GangVariables, torch_names, variables_of_room
@@ -45,17 +45,18 @@ class Launches:
         patterns = self._patterns[name]
         for_torch = gang if gang and gang.has_torch_names and not patterns else None
         entry.gpus = for_torch.gpus_of(task) if for_torch else (start.devices or {}).get("gpu", [])
-        entry.output, entry.error, entry.emptied = files_of(self._recorder.cluster.apps, task)
         entry.variables = self._variables_of(task) | (gang.own(task) if gang else {}) | (shared if is_old else {})
         if for_torch:
             entry.variables |= torch_names(shared | entry.variables)
-        if patterns:
-            entry.variables |= fill_variables(patterns, self._placeholders.of(task))
+        if patterns or app.spec.program.input or app.spec.program.output or app.spec.program.error:
+            values = self._placeholders.of(task)
+            entry.variables |= fill_variables(patterns, values)
+            add_files(entry, task, self._recorder.cluster.apps.job_of(app), values)
         pty = app.spec.program.pty
         entry.stdin, entry.pty = app.spec.program.stdin, TerminalSize(*pty) if pty and start.index == 0 else None
         entry.room = gang.room_of(task) if gang else None
         entry.launch = name
-        self.size += sum(map(len, entry.variables.values())) + 200
+        self.size += sum(map(len, (*entry.variables, *entry.variables.values(), *entry.stop_notices.values()))) + 200
 
     def _variables_of(self, task: Task) -> dict[str, str]:
         """A step has those of the task that it belongs to."""

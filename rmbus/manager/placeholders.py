@@ -1,4 +1,4 @@
-"""The values of the placeholders in a task's `variables`."""
+"""The values of the placeholders in a task's variables, files and notices."""
 
 import math
 from collections.abc import Sequence
@@ -9,8 +9,7 @@ from rmbus.cluster.cluster import Cluster
 from rmbus.config.ranges import compress, with_repeats
 from rmbus.manager.apps.ports import address_of
 from rmbus.manager.apps.steps import room_of
-
-Values = dict[str, int | str]
+from rmbus.messages.patterns import Values
 
 
 class Placeholders:

@@ -23,7 +23,7 @@ from rmbus.messages.fields import (
     check_amounts,
 )
 from rmbus.messages.indexes import Indexes, IndexList
-from rmbus.messages.patterns import check_pattern, check_variables, placeholders_in
+from rmbus.messages.patterns import check_pattern, check_stop_notices, check_variables, placeholders_in
 from rmbus.messages.ranks import (
     Endpoint,
     NodeCount,
@@ -62,6 +62,10 @@ Variables = Annotated[
         Annotated[str, Meta(pattern=r"^[^\x00]*$", max_length=200)],
     ],
     Meta(max_length=64, description="Set for each task, from patterns such as {rank}, in place of PyTorch's."),
+]
+StopNotices = Annotated[
+    dict[Name, Annotated[str, Meta(max_length=200)]],
+    Meta(max_length=16, description="By cause, or * for any: a line for its errors' file when a task is stopped."),
 ]
 Names = Annotated[list[Name], Meta(max_length=MAX_SELECTED)]
 Wait = Annotated[float, Meta(ge=0, le=60)]
@@ -170,19 +174,18 @@ class Submit(AppChange, tag="submit"):
     begin: Annotated[datetime, Meta(tz=True, description="It starts no sooner.")] | None = None
     hold: Annotated[bool, Meta(description="It starts only once it is released.")] = False
     variables: Variables = {}
+    input: FilePattern | None = None
+    stop_notices: StopNotices = {}
+    dry_run: Annotated[bool, Meta(description="Only check it. The reply has the id that the next work gets.")] = False
 
     def __post_init__(self) -> None:
         self._count_tasks()
         check_amounts(self.resources, "resources")
-        check_pattern(self.output, "output")
-        check_pattern(self.error, "error")
-        check_variables(self.variables)
+        self._check_patterns()
         if self.kind != "reservation" and not (self.master and self.master.unmanaged):
             check_program(self.command, self.environment, self.folder)
         if self.script is not None:
             check_script(self.script, self.command[0] if self.command else "")
-        if self.output_mode and not (self.output or self.error):
-            raise ValueError("`output_mode` has no meaning without a file for output or errors")
         if (self.is_gang or self.kind != "job") and self.tasks > MAX_GANG:
             raise ValueError(f"a gang, a service or a reservation has at most {MAX_GANG} tasks, not {self.tasks}")
         if self.master and (self.kind != "job" or self.tasks > 1):
@@ -211,11 +214,19 @@ class Submit(AppChange, tag="submit"):
         """An index list makes an array even of one task."""
         return bool(self.tasks > 1 or self.indexes or self.items or self.numbered)
 
-    def _check_ranks(self) -> None:
-        self._refuse_idle_fields("a step", _NOT_FOR_STEP if self.step else ())
-        for name, pattern in (("output", self.output), ("error", self.error)):
+    def _check_patterns(self) -> None:
+        for name, pattern in (("input", self.input), ("output", self.output), ("error", self.error)):
+            check_pattern(pattern, name)
             if not self.step and "step" in placeholders_in(pattern or ""):
                 raise ValueError(f"`{name}` has {{step}}, which only a step has")
+        check_variables(self.variables)
+        check_stop_notices(self.stop_notices)
+        for name in ("output_mode", "stop_notices"):
+            if getattr(self, name) and not (self.output or self.error):
+                raise ValueError(f"`{name}` has no meaning without a file for output or errors")
+
+    def _check_ranks(self) -> None:
+        self._refuse_idle_fields("a step", _NOT_FOR_STEP if self.step else ())
         if self.step and (self.kind != "job" or self.tasks > 1):
             raise ValueError("a step is a job, whose size is given by `ranks` and not by `tasks`")
         if self.ranks and self._has_many_tasks and (self.gang or self.kind != "job" or (self.node_count or 1) > 1):
@@ -234,7 +245,7 @@ class Submit(AppChange, tag="submit"):
             return
         if self.kind != "job" or self.master or (self.tasks > 1 and not self.is_gang):
             raise ValueError(f"`{'pty' if self.pty else 'stdin'}` needs a job of one task, or a gang")
-        self._refuse_idle_fields("work that takes input", ("retries",))
+        self._refuse_idle_fields("work that takes input", ("retries", "input"))
         self._refuse_idle_fields("a terminal", ("stdin", "output", "error", "attended") if self.pty else ())
 
     def _count_tasks(self) -> None:
@@ -264,6 +275,7 @@ _NOT_FOR: dict[WorkKind, tuple[str, ...]] = {
     "service": ("parallel", "retries", "time_limit", "gang", "start", "node_count", "ranks"),
     "reservation": (
         *_OF_A_PROGRAM,
+        "input",
         "variables",
         "ports",
         "warning",

@@ -13,7 +13,7 @@ MAX_TASKS_ON_NODE = 4096
 # What a node can do beyond running a command. A supervisor keeps its old code until its node is drained, and ignores
 # the fields that it doesn't know, so each node lists the features that both its agent and its supervisor have.
 OWN_PROCESS = "own_process"  # It applies `umask` and `limits`.
-OUTPUT_FILES = "output_files"  # It applies `output` and `error`.
+OUTPUT_FILES = "output_files"  # It applies `input`, `output`, `error` and `stop_notices`.
 CHANNELS = "channels"  # It sends output through a relay, and applies `attended`.
 SIGNALS = "signals"  # It applies `signals`, `warning` and a changed `time_limit`.
 SESSIONS = "sessions"  # It applies `stdin` and `pty`, and takes interactive channels.
@@ -71,6 +71,9 @@ class TaskOrder(Body):
     stdin: bool = False
     pty: TerminalSize | None = None
     room: RoomOrder | None = None
+    input: str | None = None  # A file.
+    stop_notices: dict[str, str] = {}  # By cause. The node fills in {time} and {message}.
+    stop_cause: str | None = None  # Only for a task that has notices.
 
 
 class Order(Message, tag="order"):

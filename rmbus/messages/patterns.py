@@ -1,8 +1,10 @@
-"""Text that is filled in for each task: a file's name, such as `logs/{name}-{id}.{task:04}.out`, or a variable."""
+"""Text that is filled in for each task: variables, notices, and files' names such as `{name}-{id}.{task:04}.out`."""
 
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+
+Values = dict[str, int | str]  # By placeholder.
 
 PLACEHOLDERS = ("id", "task", "attempt", "name", "node", "user", "number", "rank", "node_rank", "step")
 VARIABLE_PLACEHOLDERS = (
@@ -10,6 +12,8 @@ VARIABLE_PLACEHOLDERS = (
     *("class", "restarts", "ranks", "local_rank", "ranks_here", "cpus", "gpus", "gpu_ids", "main_address"),
     *("node_count", "nodes", "ranks_on_nodes", "job_node_count", "job_nodes", "job_cpus_on_nodes"),
 )
+ANY_CAUSE = "*"  # The stop notice under this key is for the causes that have none of their own.
+FILLED_BY_NODE = {"time": "{time}", "message": "{message}"}  # Placeholders of a stop notice.
 _LISTS = ("{nodes}", "{job_nodes}", "{ranks_on_nodes}", "{job_cpus_on_nodes}", "{ranks_here}", "{gpu_ids}")
 _MOST_LISTS = 16  # Each can be long, and is sent with every task.
 _NUMBERS = ("id", "task", "attempt", "number", "rank", "node_rank", "step")
@@ -31,6 +35,12 @@ def check_variables(patterns: Mapping[str, str]) -> None:
         _check_placeholders(pattern, "variables", VARIABLE_PLACEHOLDERS)
     if sum(pattern.count(each) for pattern in patterns.values() for each in _LISTS) > _MOST_LISTS:
         raise ValueError(f"`variables` has more than {_MOST_LISTS} lists of nodes, ranks or CPUs")
+
+
+def check_stop_notices(patterns: Mapping[str, str]) -> None:
+    """Raises ValueError."""
+    for pattern in patterns.values():
+        _check_placeholders(pattern, "stop_notices", (*PLACEHOLDERS, *FILLED_BY_NODE))
 
 
 def _check_placeholders(pattern: str, field: str, names: tuple[str, ...]) -> None:
@@ -57,7 +67,7 @@ def _file_name(text: str) -> str:
     return text.replace("/", "_") if text.strip(".") else "_"
 
 
-def fill_variables(patterns: Mapping[str, str], values: Mapping[str, int | str]) -> dict[str, str]:
+def fill_variables(patterns: Mapping[str, str], values: Values) -> dict[str, str]:
     """A variable is left out if one of its placeholders has no value, as {step} has none outside a step."""
     variables = {}
     for name, pattern in patterns.items():

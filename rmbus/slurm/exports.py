@@ -23,15 +23,14 @@ def exported(choice: str, *, at_login: bool = False) -> dict[str, str]:
     """The environment for --export=CHOICE. Without ALL, it starts empty or, `at_login`, as a new login's does."""
     own, items = callers_environment(), _ITEM.findall(choice) or ["ALL"]
     words = [each.upper() for each in items]
-    if "ALL" in words:
-        environment = dict(own)
-    else:
-        environment = login_environment() if at_login and "NIL" not in words else {}
-        environment |= {name: value for name, value in own.items() if name.startswith("SLURM_")}
-    for item in items:
+    environment = login_environment() if at_login and {"ALL", "NIL"}.isdisjoint(words) else {}
+    environment |= {name: value for name, value in own.items() if name.startswith("SLURM_")}
+    for item in items:  # Of ALL and a value, the later counts.
         name, equals, value = _unquoted(item).partition("=")
-        if name and (equals or name in own):
-            environment[name] = _unquoted(value) if equals else own[name]
+        if item.upper() == "ALL":
+            environment |= own
+        elif name and (equals or name in own):
+            environment[name] = value if equals else own[name]
     return environment
 
 

@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from rmbus.client.client import Client
-from rmbus.client.inputs import read_script
-from rmbus.messages.apps import AppReply, QueryApp
 from rmbus.messages.indexes import Indexes
 from rmbus.messages.reports import MAX_PROCESSES
 from rmbus.slurm.calling import call
 from rmbus.slurm.directives import Directives
-from rmbus.slurm.errors import Failure, complain, tell, warn
+from rmbus.slurm.errors import Failure, complain, printable, tell, warn
 from rmbus.slurm.exports import exported, inherited_process, login_environment, variables_in
-from rmbus.slurm.flag_values import BAD_VALUE, Rejected, unsupported, value_of
+from rmbus.slurm.flag_values import BAD_VALUE, Rejected, value_of
 from rmbus.slurm.flags import Flag, Options, Parser, advisory, refused
 from rmbus.slurm.ids import job_number
 from rmbus.slurm.job_flags import JOB_FLAGS, input_variables
+from rmbus.slurm.outcomes import STOP_NOTICES, exit_code_at_end, forecast
 from rmbus.slurm.patterns import native_pattern
+from rmbus.slurm.scripts import read_batch_script, wrapped
 from rmbus.slurm.submitting import Job
-from rmbus.slurm.variables import ARRAY_PATTERNS, JOB_PATTERNS, array_variables
+from rmbus.slurm.variables import ARRAY_PATTERNS, array_variables, patterns_for
 
 _FLAGS = (
     *JOB_FLAGS,
@@ -65,51 +65,36 @@ _VARIABLES = input_variables("SBATCH_") | {
 }
 _FAILED = "Batch job submission failed: "
 _ARRAY = re.compile(r"\s*\[?(?P<indexes>[^%\[\]]*)\]?(?:%(?P<parallel>[0-9]{1,9}))?\]?\s*")
-_NOT_A_SCRIPT = (
-    "This does not look like a batch script.  The first",
-    "line must start with #! followed by the path to an interpreter.",
-    "For instance: #!/bin/sh",
-)
 
 
 def main(arguments: list[str]) -> int:
     typed, words = PARSER.read_command_line(arguments, permute=False)
     if words[:1] == [":"]:
         raise Failure("A heterogeneous job is not supported by rmbus: all of a job's nodes are alike", BAD_VALUE)
-    name, script = _script(Options(typed).get("wrap"), words)
+    command, script = _command_and_script(Options(typed), words)
     directives = Directives(PARSER, script)
     options = PARSER.settle([*directives.options, *PARSER.read_variables(_VARIABLES, os.environ), *typed])
     _mention(directives, options)
     try:
         job = Job("sbatch", options)
-        fields = _own_fields(job, [name, *words[1:]], script)
+        fields = _own_fields(job, command, script)
         return call(lambda client: _submit(client, job, fields), _FAILED)
     except Rejected as refusal:
         if refusal.detail:
             complain("sbatch", refusal.detail)
+        if "test-only" in options:
+            print(f"allocation failure: {printable(refusal)}", file=sys.stderr)
+            return 1
         raise Failure(f"{_FAILED}{refusal}") from None
 
 
-def _script(wrapped: str | None, words: list[str]) -> tuple[str, str]:
-    """Its name and its text."""
-    if wrapped is not None:
-        if words:
-            raise Failure("Script arguments not permitted with --wrap option")
-        return "wrap", f"#!/bin/sh\n# This script was created by sbatch --wrap.\n\n{wrapped}\n"
-    try:
-        with Path(words[0]).open("rb") if words else sys.stdin.buffer as file:
-            text = read_script(file)
-    except OSError:
-        raise Failure(f"Unable to open file {words[0] if words else 'stdin'}") from None
-    except ValueError as error:
-        raise Failure(f"The batch script can't be used: {error}") from None
-    if not text.strip():
-        raise Failure("Batch script contains only whitespace!" if text else "Batch script is empty!")
-    if not text.startswith("#!") or not text.partition("\n")[0][2:].strip():
-        for line in _NOT_A_SCRIPT[:-1]:
-            complain("sbatch", line)
-        raise Failure(_NOT_A_SCRIPT[-1])
-    return words[0] if words else "sbatch", text
+def _command_and_script(typed: Options, words: list[str]) -> tuple[list[str], str]:
+    """A script's command is its name and its arguments."""
+    if "wrap" not in typed:
+        return words or ["sbatch"], read_batch_script(words[0] if words else None, typed.get("chdir"))
+    if words:
+        raise Failure("Script arguments not permitted with --wrap option")
+    return ["wrap"], wrapped(typed["wrap"])
 
 
 def _mention(directives: Directives, options: Options) -> None:
@@ -125,8 +110,6 @@ def _mention(directives: Directives, options: Options) -> None:
 def _own_fields(job: Job, command: list[str], script: str) -> dict[str, Any]:
     options = job.options
     indexes, parallel = _array(options)
-    if options.get("input", "none").lower() not in ("none", "/dev/null"):
-        raise unsupported(options, "input", "redirect the input in the script, as with `exec < FILE`")
 
     def file(pattern: str | None) -> str | None:
         if pattern and pattern.lower() == "none":
@@ -139,12 +122,15 @@ def _own_fields(job: Job, command: list[str], script: str) -> dict[str, Any]:
         "script": script,
         "folder": job.folder,
         "environment": _environment(options) | (array_variables(indexes) if indexes else {}),
-        "variables": JOB_PATTERNS | (ARRAY_PATTERNS if indexes else {}),
+        "variables": patterns_for(job.room) | (ARRAY_PATTERNS if indexes else {}),
+        "input": file(options.get("input")),
         "output": file(options.get("output") or ("slurm-%A_%a.out" if indexes else "slurm-%j.out")),
         "error": file(options.get("error")),
         "output_mode": value_of(options, "open-mode", _open_mode) or "truncate",
         "requeue": options.last_of("requeue", "no-requeue") != "no-requeue",
         "warning": job.warning,
+        "stop_notices": STOP_NOTICES,
+        "dry_run": "test-only" in options,
     }
     return fields | ({"indexes": str(indexes), "parallel": parallel, "numbered": True} if indexes else {})
 
@@ -184,18 +170,11 @@ def _environment(options: Options) -> dict[str, str]:
 
 async def _submit(client: Client, job: Job, fields: dict[str, Any]) -> int:
     reply = await job.submit(client, **fields)
+    if job.sent.dry_run:
+        tell("sbatch", f"Job {job_number(reply.id)} {await forecast(client, job.sent)}")
+        return 0
     if "parsable" in job.options:
         print(job_number(reply.id), flush=True)
     elif "quiet" not in job.options:
         print(f"Submitted batch job {job_number(reply.id)}", flush=True)
-    return await _wait(client, reply.id) if "wait" in job.options else 0
-
-
-async def _wait(client: Client, app_id: str) -> int:
-    """The job's exit code, or the highest of an array's."""
-    version = ""
-    while True:
-        app = (await client.request(QueryApp(app_id, tasks=False, wait=30, version=version), AppReply)).app
-        if app.ended:
-            return 0 if app.status == "succeeded" else app.exit_code or 1
-        version = app.version
+    return await exit_code_at_end(client, reply.id) if "wait" in job.options else 0

@@ -51,6 +51,8 @@ _CAUSE_OF_FIELD = {
 class Job:
     """A job as the shared flags describe it. Making one checks them, and raises Failure."""
 
+    sent: Submit  # Once it is submitted.
+
     def __init__(self, command: str, options: Options) -> None:
         self.command, self.options = command, options
         self.room = Room.read(options)
@@ -125,8 +127,9 @@ class Job:
             inherited = {name: value for name, value in fields["environment"].items() if name not in _NEVER_INHERITED}
             counts = dict.fromkeys(("SLURM_NTASKS", "SLURM_NPROCS"), str(tasks)) if tasks else {}
             fields["environment"] = inherited | self.variables | counts
+        self.sent = self._checked(fields)
         try:
-            reply = await client.request(self._checked(fields), SubmitReply)
+            reply = await client.request(self.sent, SubmitReply)
         except RequestFailed as error:
             if error.error == "not_authorized":
                 raise Rejected("Access/permission denied", error) from None

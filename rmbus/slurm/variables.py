@@ -68,6 +68,13 @@ _VARIABLE_OF_FLAG = {
 }
 
 
+def patterns_for(room: Room) -> dict[str, str]:
+    """A job that gives no number of tasks may start one on each of its CPUs, and mpirun does."""
+    if room.task_count(1) or (room.cpus_per_task or 1) > 1:
+        return JOB_PATTERNS
+    return JOB_PATTERNS | {"SLURM_TASKS_PER_NODE": "{job_cpus_on_nodes}"}
+
+
 def fixed_variables(options: Options, room: Room) -> dict[str, str]:
     """Those that are known at submission, but for the number of tasks."""
     variables = {name: options[flag] for flag, name in _VARIABLE_OF_FLAG.items() if options.get(flag)}

@@ -90,13 +90,21 @@ def _enter_folder(recipe: Recipe) -> str:
 
 def _open_files(recipe: Recipe) -> None:
     for stream, path in recipe.files.items():
-        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOCTTY | (os.O_TRUNC if path in recipe.emptied else 0)
-        with _step(f"write to {path}"):
-            with suppress(FileExistsError):  # A file is in the way, which opening says more clearly.
-                Path(path).parent.mkdir(parents=True, exist_ok=True)
-            file = os.open(path, flags, 0o666)
+        if stream == "stdin":
+            with _step(f"read {path}"):
+                file = os.open(path, os.O_RDONLY | os.O_NOCTTY)
+        else:
+            file = _open_for_output(path, is_emptied=path in recipe.emptied)
         os.dup2(file, DESCRIPTORS[stream])
         os.close(file)
+
+
+def _open_for_output(path: str, *, is_emptied: bool) -> int:
+    with _step(f"write to {path}"):
+        with suppress(FileExistsError):  # A file is in the way, which opening says more clearly.
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOCTTY | (os.O_TRUNC if is_emptied else 0)
+        return os.open(path, flags, 0o666)
 
 
 def _write_script(recipe: Recipe, script: str) -> list[str]:

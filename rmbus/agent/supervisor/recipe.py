@@ -42,7 +42,7 @@ class Recipe:
     environment: dict[str, str]
     umask: int | None
     limits: dict[int, tuple[int, int]]  # Soft and hard, by the number of the resource.
-    files: dict[str, str]  # By stream. The other streams go to pipes.
+    files: dict[str, str]  # By stream. Other output goes to pipes.
     emptied: list[str]
     group: TaskGroup | None = None
     script: str | None = None  # Its text. `command` is then its name and its arguments.
@@ -63,7 +63,7 @@ def recipe_for(order: TaskOrder, launch: Launch, terms: Terms, mark: str, tag: i
         del environment["TMPDIR"]
     environment |= launch.variables | order.variables
     environment |= {MARK: mark, "CUDA_VISIBLE_DEVICES": _gpus(order, terms), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
-    files = {"stdout": order.output, "stderr": order.error or order.output}
+    files = {"stdin": order.input, "stdout": order.output, "stderr": order.error or order.output}
     return Recipe(
         command=launch.command,
         owner=account if terms.only_user is None else None,

@@ -15,6 +15,7 @@ from rmbus.agent.supervisor import marks
 from rmbus.agent.supervisor.cgroups import TaskGroup, delegated_group
 from rmbus.agent.supervisor.channel import Terms
 from rmbus.agent.supervisor.doors import Doors, Visitor
+from rmbus.agent.supervisor.notices import Notices
 from rmbus.agent.supervisor.pipes import Pipes
 from rmbus.agent.supervisor.processes import ProcessTable, own_ancestor, own_children, signal_all
 from rmbus.agent.supervisor.recipe import Unstartable, recipe_for
@@ -87,10 +88,12 @@ class RunningTasks:
         except (OSError, ValueError) as error:
             self._release(order.id, group, scratch)
             raise Unstartable(f"the node can't {step}: {error}") from None
-        self.by_id[order.id] = self._by_root[spawned.pid] = RunningTask(order, launch, spawned, tag, group, scratch)
+        notices = Notices(order, recipe.folder or recipe.home, recipe.owner)
+        task = RunningTask(order, launch, spawned, tag, group, scratch, notices)
+        self.by_id[order.id] = self._by_root[spawned.pid] = task
         self._doors.open(Visitor(order.id, launch.user), recipe.owner.pw_uid if recipe.owner else os.geteuid())
         self._pipes.attach(order, launch, recipe.owner, spawned.pipes)
-        self._entrances.add(self.by_id[order.id], recipe, spawned)
+        self._entrances.add(task, recipe, spawned)
 
     def survey(self) -> ProcessTable:
         table = ProcessTable()

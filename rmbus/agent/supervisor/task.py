@@ -17,6 +17,7 @@ from contextlib import suppress
 
 from rmbus.agent.supervisor.cgroups import TaskGroup
 from rmbus.agent.supervisor.memory import MemoryGauge
+from rmbus.agent.supervisor.notices import Notices
 from rmbus.agent.supervisor.processes import ProcessTable, signal_all
 from rmbus.agent.supervisor.signals import Signals
 from rmbus.agent.supervisor.spawning import Spawned, read_failure
@@ -28,11 +29,19 @@ LEFTOVER_GRACE = 5
 _UNKILLABLE_SECONDS = 30  # After SIGKILL, a leftover that is stuck in the kernel holds the task up for this long.
 _NEW_SECONDS = 0.05
 _MB = 2**20
+_TOLD_AT_END = ("memory", "unstartable")  # These causes may come to light only once the command has gone.
 
 
 class RunningTask:
     def __init__(
-        self, order: TaskOrder, launch: Launch, spawned: Spawned, tag: int, group: TaskGroup | None, scratch: list[str]
+        self,
+        order: TaskOrder,
+        launch: Launch,
+        spawned: Spawned,
+        tag: int,
+        group: TaskGroup | None,
+        scratch: list[str],
+        notices: Notices,
     ) -> None:
         self.id = order.id
         self.pid = spawned.pid  # Of its command, which also leads its session and its process group.
@@ -49,6 +58,7 @@ class RunningTask:
         self._started_at = self._watched_at = time.monotonic()
         self._drained_at = self._terminate_at = self._kill_at = math.inf
         self._signals = Signals()
+        self._notices = notices
         self._memory = MemoryGauge()
         self._cpu_seconds = 0.0
         self._code: int | None = None  # Negative for a signal.
@@ -92,6 +102,8 @@ class RunningTask:
         self._kill_at = min(self._kill_at, time.monotonic() + grace)
         if self._cause is None:
             self._cause, self._message = cause, message
+            if cause not in _TOLD_AT_END:
+                self._notices.write(cause, message)
         if grace and not self.is_stopping:
             lead = self._signals.warn_of_stop(grace) if warn else 0
             self._terminate_at = time.monotonic() + lead
@@ -125,6 +137,7 @@ class RunningTask:
         """Take on what has changed in its order. The next look sends any new signals."""
         self._time_limit = order.time_limit or self._time_limit
         self._signals.follow(order)
+        self._notices.follow(order)
         if (order.memory_mb, order.cpu) != (self._memory_mb, self._cpu):
             self._memory_mb, self._cpu = order.memory_mb, order.cpu
             if self.group:
@@ -175,6 +188,8 @@ class RunningTask:
                 self._cause, self._message = "memory", self._memory_message()
             elif short == "machine" and self._code:
                 self._message = "the node ran out of memory, and the kernel killed it although it was within its limit"
+        if self._cause in _TOLD_AT_END:
+            self._notices.write(self._cause, self._message)
         code = 128 - self._code if self._code < 0 else self._code
         peak_mb = math.ceil(self._memory.peak / _MB) or None
         cpu_seconds, killed_by = round(self._cpu_seconds, 3), -self._code if self._code < 0 else None

@@ -1,6 +1,6 @@
-"""Reading the files of `--output` and `--error`.
+"""Reading and adding to the files of `--output` and `--error`.
 
-Their owner can put a link to any file in their place, and their mount can hang. So a child process reads them, with
+Their owner can put a link to any file in their place, and their mount can hang. So a child process opens them, with
 the owner's rights alone, and the supervisor never waits for it.
 """
 
@@ -10,6 +10,7 @@ import resource
 import signal
 import socket
 import stat
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,16 +37,34 @@ def read_as_owner(files: list[FileCursor], room: int, answer: Pieces) -> socket.
         if os.fork():
             return ours
         try:
-            signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.alarm(_CHILD_SECONDS)
-            os.closerange(3, theirs.fileno())
-            os.closerange(theirs.fileno() + 1, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
+            _leave_the_supervisor(keep=theirs.fileno())
             answer.pieces += _read_all(files, room) if _become(files[0].redirect.user) else map(_ownerless, files)
             if answer.pieces:
                 theirs.sendall(pack(msgspec.msgpack.encode(answer)))
         finally:
             os._exit(0)
+
+
+def append_as_owner(path: Path, text: str, user: str | None) -> None:
+    """Nothing is written if the file has gone, or the node has no process to spare."""
+    with suppress(OSError):
+        if os.fork():
+            return
+        try:
+            _leave_the_supervisor(keep=2)
+            if _become(user):
+                os.write(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NONBLOCK | os.O_NOCTTY), text.encode())
+        finally:
+            os._exit(0)
+
+
+def _leave_the_supervisor(keep: int) -> None:
+    """A child holds none of its parent's files but `keep`, and ends by itself if it hangs."""
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(_CHILD_SECONDS)
+    os.closerange(3, keep)
+    os.closerange(keep + 1, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
 
 
 def _become(user: str | None) -> bool:

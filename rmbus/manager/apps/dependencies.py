@@ -31,7 +31,10 @@ def checked_waits(cluster: Cluster, request: Submit | Amend, spec: AppSpec, now:
         raise Refused("invalid", "only an array can wait for the same task of another")
     if cluster.apps.awaited.count_by_user[user] + len(asked.after) > MAX_DEPENDENCIES_OF_USER:
         raise Refused("too_large", f"{user}'s work would have more than {MAX_DEPENDENCIES_OF_USER} unmet dependencies")
-    after = [_checked(cluster, each) for each in asked.after]
+    try:
+        after = [_checked(cluster, each) for each in asked.after]
+    except Refused as refusal:
+        raise Refused(refusal.error, str(refusal), about="dependencies") from None
     if sum(each.task is not None or each.until == "same_task" for each in after) > MAX_ON_TASKS:
         raise Refused("too_large", f"`after` names more than {MAX_ON_TASKS} single tasks; wait for whole jobs")
     return list(dict.fromkeys(after))

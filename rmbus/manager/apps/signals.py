@@ -38,6 +38,8 @@ def send_signal(recorder: Recorder, app: App, request: Signal, task: int | None,
 def add_signals(entry: TaskOrder, task: Task, cluster: Cluster) -> None:
     """Tell the task's node of its time limit, and of the signals that it is to get."""
     entry.time_limit = time_limit_of(task)
+    if task.app.spec.program.stop_notices:
+        entry.stop_cause = task.stopping
     if task.app.signals:
         entry.signals = [
             SignalOrder(each.number, each.signal, each.to_all)
@@ -71,8 +73,7 @@ def _own_warning(task: Task) -> WarningOrder | None:
     if (warning := (task.start.program or task.app.spec.program).warning) is None:
         return None
     limit = time_limit_of(task)
-    # A signal at the very start would kill a command that has yet to set its handler.
-    after = None if limit is None else limit - warning.before if warning.before < limit else limit / 2
+    after = None if limit is None else _time_of_warning(limit, warning.before)
     signal = None if warning.target == "steps" else warning.signal
     return WarningOrder(signal, warning.before, after, to_all=warning.target == "all")
 
@@ -86,5 +87,10 @@ def _warning_of_step(task: Task, cluster: Cluster) -> WarningOrder | None:
     after = None
     step = task.app.spec.step
     if step and (script := cluster.apps.tasks.get(step.host)) and (limit := time_limit_of(script)):
-        after = script.start.time + limit - warning.before - task.start.time
+        after = script.start.time + _time_of_warning(limit, warning.before) - task.start.time
     return WarningOrder(warning.signal, warning.before, after if after and after > 0 else None, to_all=True)
+
+
+def _time_of_warning(limit: float, before: float) -> float:
+    """From the task's start. A signal at the very start would kill a command that has yet to set its handler."""
+    return limit - before if before < limit else limit / 2

@@ -53,6 +53,9 @@ def submit(recorder: Recorder, scheduler: Scheduler, request: Submit, sender: st
         spec = replace(spec, parent=sender.job)
     after = checked_waits(recorder.cluster, request, spec, now)
     rooms = later.rooms_for(recorder.cluster, scheduler, spec, now) if spec.start else None
+    if request.dry_run:
+        app_id = request.id or _shown(_next_id(recorder.cluster, now))
+        return SubmitReply(ok=True, message="it would be accepted", id=app_id, warnings=warnings)
     app_id = request.id or issue_id(recorder, now)
     if request.numbered:
         spec = replace(spec, first_number=_issue_numbers(recorder, request.tasks))
@@ -71,9 +74,17 @@ def submit(recorder: Recorder, scheduler: Scheduler, request: Submit, sender: st
 
 
 def issue_id(recorder: Recorder, now: float) -> str:
-    last = recorder.cluster.apps.last_id or IdIssued(int(now * 1000), 0)
-    recorder.record(IdIssued(last.epoch, last.number + 1))
-    return f"application_{last.epoch}_{last.number + 1:04}"
+    recorder.record(issued := _next_id(recorder.cluster, now))
+    return _shown(issued)
+
+
+def _next_id(cluster: Cluster, now: float) -> IdIssued:
+    last = cluster.apps.last_id or IdIssued(int(now * 1000), 0)
+    return IdIssued(last.epoch, last.number + 1)
+
+
+def _shown(issued: IdIssued) -> str:
+    return f"application_{issued.epoch}_{issued.number:04}"
 
 
 def _issue_numbers(recorder: Recorder, count: int) -> int:
@@ -206,6 +217,8 @@ def _program_of(request: Submit) -> Program:
         script=request.script,
         items=tuple(request.items),
         output_mode=request.output_mode,
+        input=request.input,
+        stop_notices=request.stop_notices or None,
         warning=WarningSpec(*astuple(request.warning)) if request.warning else None,
         stdin=request.stdin,
         pty=(request.pty.rows, request.pty.columns) if request.pty else None,
