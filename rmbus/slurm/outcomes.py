@@ -28,10 +28,14 @@ STOP_NOTICES = {
 async def forecast(client: Client, job: Submit) -> str:
     """What --test-only says of a job, after its number. The nodes are some that could hold it."""
     places = job.node_count or job.ranks or 1
+    likely = _likely_nodes(job, await client.nodes(job.nodes))[:places]
+    size = dict(job.resources)
+    if job.whole_nodes and likely:  # Nobody else runs on a node whose CPUs are all free.
+        size["cpu"] = min(node.capacity["cpu"] for node in likely)
     work = WorkReport(
         "test-only",
         await client.user(),
-        job.resources,
+        size,
         places,
         job.class_name,
         gang=True,
@@ -48,12 +52,12 @@ async def forecast(client: Client, job: Submit) -> str:
             explained.estimate.start.timestamp() if explained.estimate and explained.estimate.start else now + _A_YEAR
         )
     when = time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(max(start, job.begin.timestamp() if job.begin else 0)))
-    nodes = hostlists.compress_sorted(_likely_nodes(job, await client.nodes(job.nodes))[:places])
-    cpus = places * job.resources["cpu"]
+    nodes = hostlists.compress_sorted(node.name for node in likely)
+    cpus = int(places * size["cpu"])
     return f"to start at {when} using {cpus} processors on nodes {nodes} in partition {explained.class_name}"
 
 
-def _likely_nodes(job: Submit, nodes: list[NodeOccupancy]) -> list[str]:
+def _likely_nodes(job: Submit, nodes: list[NodeOccupancy]) -> list[NodeOccupancy]:
     """Those that have the room free come first."""
 
     def holds(amounts: dict[str, float]) -> bool:
@@ -62,7 +66,7 @@ def _likely_nodes(job: Submit, nodes: list[NodeOccupancy]) -> list[str]:
     barred = set(expand(job.blacklist))
     usable = [each for each in nodes if each.name not in barred and job.labels.items() <= each.labels.items()]
     usable.sort(key=lambda node: (node.status != "online", not holds(node.free)))
-    return [node.name for node in usable if holds(node.capacity)]
+    return [node for node in usable if holds(node.capacity)]
 
 
 async def exit_code_at_end(client: Client, app_id: str) -> int:

@@ -5,10 +5,14 @@ from typing import Any
 
 from rmbus.client.client import Client
 from rmbus.config.ranges import abbreviate, some_of
+from rmbus.messages.fields import Amounts
 from rmbus.messages.replies.load import NodeOccupancy
 from rmbus.slurm.features import Constraint, label_for
 from rmbus.slurm.flag_values import Rejected
 from rmbus.slurm.room import BAD_GRES, NO_SUCH_NODES, Room
+
+_USABLE_MEMORY = 0.9  # The master rounds sizes up, and that must still fit.
+_MOST_TRIES = 10
 
 
 async def choose_nodes(client: Client, room: Room, constraint: Constraint | None) -> dict[str, Any]:
@@ -43,14 +47,25 @@ def _suits(node: NodeOccupancy, room: Room, constraint: Constraint | None) -> bo
     return not constraint or constraint.is_met_by(each for each in constraint.features if label_for(each, node.labels))
 
 
-async def fitting_counts(client: Client, room: Room, counts: range) -> list[int]:
-    """For each size of node in the cluster, the fewest of them that hold the job."""
-    fewest = set()
+async def fitted_to_nodes(client: Client, room: Room, counts: range | None) -> list[tuple[Room, int | None]]:
+    """For each size of node in the cluster, the job on the fewest of them that hold it. A loose job has no `counts`.
+
+    Memory that nobody asked for must not keep a job from the CPUs that it did ask for, so that shrinks to fit.
+    """
+    fitted: dict[tuple[int, int], tuple[Room, int | None]] = {}
     for items in {tuple(node.capacity.items()) for node in await client.nodes()}:
         capacity = dict(items)
+        per_cpu = int(_USABLE_MEMORY * capacity.get("memory_mb", 0) / max(capacity.get("cpu", 1), 1))
+        modest = room._replace(default_memory=max(min(room.default_memory, per_cpu), 1))
+        for nodes in _fewest(modest, counts, capacity) if counts else [None]:
+            fitted[nodes or 0, -modest.default_memory] = modest, nodes
+    return [fitted[key] for key in sorted(fitted)][:_MOST_TRIES]
 
-        def fits(count: int, capacity: dict[str, float] = capacity) -> bool:
-            return all(amount <= capacity.get(name, 0) for name, amount in room.size_on_node(count).items())
 
-        fewest.update(counts[bisect_left(counts, True, key=fits) :][:1])
-    return sorted(fewest)
+def _fewest(room: Room, counts: range, capacity: Amounts) -> range:
+    """One count, or none."""
+
+    def fits(count: int) -> bool:
+        return all(amount <= capacity.get(name, 0) for name, amount in room.size_on_node(count).items())
+
+    return counts[bisect_left(counts, True, key=fits) :][:1]

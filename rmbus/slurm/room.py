@@ -42,6 +42,7 @@ class Room(NamedTuple):
     gpus: int  # In all.
     gpus_per_task: int
     models: list[str]  # The types of GPU, and of other counted resources.
+    default_memory: int = DEFAULT_MEMORY_PER_CPU
 
     @classmethod
     def read(cls, options: Options) -> "Room":
@@ -78,13 +79,11 @@ class Room(NamedTuple):
 
     @property
     def node_counts(self) -> range:
-        """How many nodes it may have. There are never more than tasks, or than GPUs in all."""
+        """How many nodes it may have. There are never more than tasks."""
         tasks = self._tasks_on_any_nodes
-        if self.nodes is None and tasks is None:  # Only the GPUs can call for more than one.
-            return range(1, min(self.gpus or 1, MAX_GANG) + 1)
-        least, most = self.nodes or (1, MAX_GANG)
-        if self.gpus and "gpu" in self.gres and not self.nodes:
-            least = most = math.ceil(self.gpus / self.gres["gpu"])
+        least, most = self.nodes or (1, tasks or self.gpus or 1)
+        if self.gpus and "gpu" in self.gres:
+            least = most = min(max(least, math.ceil(self.gpus / self.gres["gpu"])), most)
         if tasks:
             least, most = min(least, tasks), min(most, tasks)
         if tasks and self.tasks_per_node:
@@ -134,7 +133,7 @@ class Room(NamedTuple):
         cpus = max(cpus, gpus * (self.cpus_per_gpu or 0), self.least_cpus or 0)
         flag, each = self.memory or ("", 0)
         asked = each * {"mem-per-cpu": cpus, "mem-per-gpu": gpus}.get(flag, 1)
-        memory = asked or (1 if self.whole_nodes else cpus) * DEFAULT_MEMORY_PER_CPU
+        memory = asked or (1 if self.whole_nodes else cpus) * self.default_memory
         return self.gres | {"cpu": cpus, "memory_mb": memory} | ({"gpu": gpus} if gpus else {})
 
 

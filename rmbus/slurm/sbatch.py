@@ -77,7 +77,7 @@ def main(arguments: list[str]) -> int:
     _mention(directives, options)
     try:
         job = Job("sbatch", options)
-        fields = _own_fields(job, command, script)
+        fields = own_fields(job, command, script)
         return call(lambda client: _submit(client, job, fields), _FAILED)
     except Rejected as refusal:
         if refusal.detail:
@@ -107,7 +107,7 @@ def _mention(directives: Directives, options: Options) -> None:
         tell("sbatch", f"{name:<20}: {value or 'set'}")
 
 
-def _own_fields(job: Job, command: list[str], script: str) -> dict[str, Any]:
+def own_fields(job: Job, command: list[str], script: str) -> dict[str, Any]:
     options = job.options
     indexes, parallel = _array(options)
 

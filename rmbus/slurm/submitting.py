@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from rmbus.slurm.errors import Failure, tell, warn
 from rmbus.slurm.features import Constraint
 from rmbus.slurm.flag_values import Rejected, Unsupported, unsupported, value_of
 from rmbus.slurm.flags import Options
-from rmbus.slurm.placing import choose_nodes, fitting_counts
+from rmbus.slurm.placing import choose_nodes, fitted_to_nodes
 from rmbus.slurm.room import NO_SUCH_NODES, Room
 from rmbus.slurm.spans import parse_time_limit
 from rmbus.slurm.times import parse_moment
@@ -88,18 +89,16 @@ class Job:
         if self.options.get("reservation"):
             return await self._send(client, await self._in_reservation(client, fields), 1)
         counts = self._node_counts(is_array="indexes" in own)
-        if self.room.is_loose and "indexes" not in own:
-            return await self._send(client, self.room.fields(None) | fields, 1)
-        tries = [counts.start]
-        while True:
-            nodes = tries.pop(0)
-            try:
-                return await self._send(client, self.room.fields(nodes) | fields, nodes)
-            except Rejected as refusal:
-                if str(refusal) == NO_SUCH_NODES and nodes == counts.start and len(counts) > 1:
-                    tries = await fitting_counts(client, self.room, counts[1:])
-                if str(refusal) != NO_SUCH_NODES or not tries:
-                    raise
+        is_loose = self.room.is_loose and "indexes" not in own
+        try:
+            return await self._send(client, self.room.fields(None if is_loose else counts[0]) | fields, counts[0])
+        except Rejected as refusal:
+            if str(refusal) != NO_SUCH_NODES:
+                raise
+            for room, nodes in await fitted_to_nodes(client, self.room, None if is_loose else counts):
+                with suppress(Rejected):
+                    return await self._send(client, room.fields(nodes) | fields, nodes or 1)
+            raise
 
     def _node_counts(self, *, is_array: bool) -> range:
         if not (counts := self.room.node_counts):

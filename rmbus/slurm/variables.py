@@ -10,7 +10,7 @@ from pathlib import Path
 from rmbus.messages.indexes import Indexes
 from rmbus.slurm.flags import Options
 from rmbus.slurm.notes import CLUSTER_NAME
-from rmbus.slurm.room import DEFAULT_MEMORY_PER_CPU, Room
+from rmbus.slurm.room import Room
 
 _COMMON_PATTERNS = {
     "SLURM_JOB_ID": "{number}",
@@ -78,9 +78,8 @@ def patterns_for(room: Room) -> dict[str, str]:
 def fixed_variables(options: Options, room: Room) -> dict[str, str]:
     """Those that are known at submission, but for the number of tasks."""
     variables = {name: options[flag] for flag, name in _VARIABLE_OF_FLAG.items() if options.get(flag)}
-    if room.memory or not room.whole_nodes:
-        flag, size = room.memory or ("mem-per-cpu", DEFAULT_MEMORY_PER_CPU)
-        variables |= {MEMORY_VARIABLES[flag]: str(size)} if size else {}
+    if room.memory and room.memory[1]:
+        variables[MEMORY_VARIABLES[room.memory[0]]] = str(room.memory[1])
     if room.overcommit:
         variables["SLURM_OVERCOMMIT"] = "1"
     return variables | {

@@ -5,6 +5,7 @@ import io
 import json
 import math
 from contextlib import redirect_stderr, suppress
+from functools import partial
 
 import click
 from click.testing import CliRunner
@@ -19,7 +20,16 @@ from rmbus.config.ranges import abbreviate, expand
 from rmbus.config.rules import parse_rules, read_rules_text
 from rmbus.config.units import parse_duration, parse_size
 from rmbus.messages.indexes import Indexes
-from rmbus.slurm import hostlists
+from rmbus.slurm import hostlists, sbatch
+from rmbus.slurm.dependencies import parse_dependencies
+from rmbus.slurm.directives import Directives
+from rmbus.slurm.errors import Failure
+from rmbus.slurm.features import Constraint
+from rmbus.slurm.scripts import read_batch_script
+from rmbus.slurm.sizes import parse_gres, parse_memory
+from rmbus.slurm.spans import parse_time_limit
+from rmbus.slurm.submitting import Job
+from rmbus.slurm.times import parse_moment
 from tests.config.test_ducc import SITE
 from tests.fuzz import samples
 from tests.fuzz.mutation import mutated_bytes, mutated_json, mutated_text
@@ -69,6 +79,30 @@ def host_lists(rng, _folder):
     else:
         assert hostlists.expand(hostlists.compress(names)) == names
         assert sorted(hostlists.expand(hostlists.compress_sorted(names))) == sorted(names)
+
+
+def batch_script(rng, folder):
+    path = _spoiled(rng, folder / "job.sh", samples.BATCH_SCRIPT)
+    with suppress(Failure), redirect_stderr(io.StringIO()):
+        directives = Directives(sbatch.PARSER, text := read_batch_script(str(path), None))
+        job = Job("sbatch", sbatch.PARSER.settle(directives.options))
+        assert "\0" not in sbatch.own_fields(job, ["job.sh"], text)["script"]
+        assert all(min(job.room.size_on_node(nodes).values()) > 0 for nodes in job.room.node_counts[:3])
+
+
+def slurm_values(rng, _folder):
+    parse, text = rng.choice(
+        [
+            (parse_dependencies, "afterok:7:8_2,afterany:9,singleton"),
+            (Constraint, "(a100|v100)&!old"),
+            (parse_gres, "gpu:a100:2,fpga"),
+            (parse_memory, "4GB"),
+            (parse_time_limit, "1-02:03:04"),
+            (partial(parse_moment, now=1.8e9), rng.choice(["now+90minutes", "2027-01-31T16:00:00", "4:30pm 01/31/27"])),
+        ]
+    )
+    with suppress(ValueError):
+        parse(mutated_text(rng, text))
 
 
 def indexes(rng, _folder):

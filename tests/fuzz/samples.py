@@ -81,3 +81,11 @@ SCENARIOS = [
         ],
     }
 ]
+
+BATCH_SCRIPT = """#!/bin/bash
+#SBATCH -J 'a b' --time=1-02:00 --mem 4G # why
+#SBATCH -N 1-2 -n4 -c2 --gres=gpu:a100:2 -x n[1-3,7]
+#SBATCH --array=1-9:2%3 -o "%x-%3a.out" --signal=B:USR1@90
+#SBATCH -d afterok:7:8_2 -C 'a|b' --begin=now+1hour --nice=5 --export=ALL,A=1
+srun ./train
+"""
