@@ -3,7 +3,7 @@
 import asyncio
 import os
 import socket
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Container, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
 from typing import Any, Unpack
@@ -86,11 +86,12 @@ class Apps(QueuedWork):
         overlap: bool = False,
         whole: bool = False,
         keep_going: bool = False,
+        shared: Mapping[str, float] | None = None,
         **keywords: Unpack[Submission],
     ) -> SubmitReply:
         """Start ranks in a running job, one of its tasks ("7.3") or a reservation. The default is the calling task."""
         host = {"job": job} if job else callers_task()
-        step = host | {"overlap": overlap, "whole": whole, "keep_going": keep_going}
+        step = host | {"overlap": overlap, "whole": whole, "keep_going": keep_going, "shared": shared}
         return await self.submit(command, **_beside(keywords, step=step))
 
     async def reserve(self, places: int = 1, **keywords: Unpack[Submission]) -> SubmitReply:
@@ -118,9 +119,9 @@ class Apps(QueuedWork):
         """Send a signal, by name or number, to the tasks that run now or to one of them."""
         return await self._change(apps.Signal(app_id, parse_signal(signal), target, task))
 
-    async def feed(self, app_id: str, stdin: Source) -> None:
-        """Give input to every task of work that was submitted with `stdin`. Returns when the work has ended."""
-        await Entrance(self._client, app_id).feed(self.watch(app_id), stdin)
+    async def feed(self, app_id: str, stdin: Source, *, tasks: Container[int] | None = None) -> None:
+        """Give input to these tasks, or to all, of work that was submitted with `stdin`. Returns when it has ended."""
+        await Entrance(self._client, app_id).feed(self.watch(app_id), stdin, tasks)
 
     async def attach(self, app_id: str, console: Console) -> None:
         """Be the terminal of work that was submitted with `pty`. Returns when the work has ended."""
@@ -156,6 +157,10 @@ class Apps(QueuedWork):
         """Those of a job or a reservation, newest first."""
         async for app in self._listed(apps.QueryApps(steps_of=app_id)):
             yield app
+
+    async def room(self, app_id: str) -> apps.RoomReply:
+        """What a job, one of its tasks or a reservation has on each node, which is what its steps can use."""
+        return await self._client.request(apps.QueryRoom(app_id), apps.RoomReply)
 
     async def _listed(self, request: apps.QueryApps) -> AsyncGenerator[AppInfo, None]:
         while True:

@@ -1,6 +1,7 @@
 """What was submitted, as the journal stores it. The rules of `facts` hold here too."""
 
 from rmbus.cluster.facts import Stored, WorkSpec
+from rmbus.cluster.resources import Resources
 from rmbus.messages.orders import CHANNELS, OUTPUT_FILES, SCRIPTS, SESSIONS, SIGNALS
 from rmbus.messages.signals import SignalName, SignalTarget
 
@@ -62,6 +63,7 @@ class StepSpec(Stored, frozen=True):
     overlap: bool = False
     whole: bool = False
     keep_going: bool = False
+    shared: Resources | None = None
 
 
 class AppSpec(Stored, frozen=True):

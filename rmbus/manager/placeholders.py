@@ -67,7 +67,7 @@ class Placeholders:
             on_nodes[share.node] = number, ranks, share
             ranks += share.ranks
         step, first = app.spec.step, self._cluster.nodes.get(shares[0].node)
-        room = room_of(self._cluster, self._cluster.apps.job_of(app), step) if step else shares
+        room = room_of(self._cluster, self._cluster.apps.job_of(app), step.host) if step else shares
         common: Values = {
             "ranks": ranks,
             "main_address": address_of(first) if first else shares[0].node,

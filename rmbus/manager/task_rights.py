@@ -17,6 +17,7 @@ _OPEN = (
     apps.QueryApp,
     apps.QueryApps,
     apps.QueryAttempts,
+    apps.QueryRoom,
     apps.QueryRules,
     apps.NewApp,
     apps.Submit,

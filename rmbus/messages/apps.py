@@ -28,6 +28,7 @@ from rmbus.messages.ranks import (
     Endpoint,
     NodeCount,
     NodeRanks,
+    NodeRoom,
     PortCount,
     RankCount,
     StepInfo,
@@ -388,6 +389,12 @@ class QueryApps(AppRequest, tag="query_apps"):
     ] = False
 
 
+class QueryRoom(AppRequest, tag="query_room"):
+    """The room that the steps of a job, of one of its tasks or of a reservation can use."""
+
+    id: TaskId
+
+
 class QueryAttempts(AppRequest, tag="query_attempts"):
     """Every attempt of an app's tasks, in the order that they started. Pass a reply's `next` as `start`."""
 
@@ -549,6 +556,13 @@ class NewAppReply(Reply, tag="new_app_reply"):
 
 class AppReply(Reply, tag="app_reply"):
     app: AppInfo
+
+
+class RoomReply(Reply, tag="room_reply"):
+    """The first node comes first. There are none unless it runs, with all of its room."""
+
+    app: AppInfo
+    nodes: list[NodeRoom]
 
 
 class AppsReply(Reply, tag="apps_reply"):

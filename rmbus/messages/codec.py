@@ -44,6 +44,7 @@ ACCEPTED = {
         apps.ReadScript,
         apps.ReadLogs,
         apps.OpenChannel,
+        apps.QueryRoom,
         apps.QueryRules,
         TaskCall,
         *history.HistoryQuery.__subclasses__(),
@@ -60,6 +61,7 @@ AnyReply = (
     | apps.ScriptReply
     | apps.LogsReply
     | apps.ChannelReply
+    | apps.RoomReply
     | apps.RulesReply
     | apps.NewAppReply
     | queued.SelectedReply

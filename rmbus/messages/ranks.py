@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from rmbus.messages.fields import Body, Count, Name
+from rmbus.messages.fields import Amounts, Body, Count, Name, check_amounts
 from rmbus.messages.reports import MAX_GANG
 
 MAX_PORTS = 16
@@ -40,6 +40,16 @@ class StepOptions(Body, forbid_unknown_fields=True):
     overlap: Annotated[bool, Meta(description="Share room with other steps, instead of waiting for some.")] = False
     whole: Annotated[bool, Meta(description="Take all the job's room on its nodes. Any rank may use it.")] = False
     keep_going: Annotated[bool, Meta(description="Let the other ranks run on when one fails.")] = False
+    shared: Annotated[
+        Amounts | None,
+        Meta(
+            description="What the ranks on each node hold together, beside their own. They then pool their CPUs and "
+            "memory, and each sees only these devices and its own, even with `whole`."
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        check_amounts(self.shared or {}, "step.shared")
 
 
 class StepInfo(Body):
@@ -54,6 +64,12 @@ class StepInfo(Body):
 class NodeRanks(Body):
     node: str
     ranks: int
+
+
+class NodeRoom(NodeRanks):
+    """All that a job has on one node."""
+
+    resources: Amounts
 
 
 class Endpoint(Body):

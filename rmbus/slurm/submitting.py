@@ -61,7 +61,7 @@ class Job:
         self.warning = value_of(options, "signal", _warning)
         self.variables = fixed_variables(options, self.room)
         self._constraint = self._read_constraint()
-        value_of(options, "distribution", _check_distribution)
+        value_of(options, "distribution", check_distribution)
         if set(options.get("clusters", "all").split(",")).isdisjoint(("", "all", notes.CLUSTER_NAME)):
             raise unsupported(options, "clusters", f"it reaches one cluster, which is named {notes.CLUSTER_NAME}")
         self._fields = {
@@ -123,7 +123,7 @@ class Job:
         tasks = self.room.task_count(nodes)
         fields["notes"] = self._notes(tasks) | fields.get("notes", {})
         if "environment" in fields:
-            inherited = {name: value for name, value in fields["environment"].items() if name not in _NEVER_INHERITED}
+            inherited = {name: value for name, value in fields["environment"].items() if name not in NEVER_INHERITED}
             counts = dict.fromkeys(("SLURM_NTASKS", "SLURM_NPROCS"), str(tasks)) if tasks else {}
             fields["environment"] = inherited | self.variables | counts
         self.sent = self._checked(fields)
@@ -195,7 +195,7 @@ class Job:
 
 
 # Slurm lets a job's variables leak into the jobs that it submits. These would then contradict the new job's own.
-_NEVER_INHERITED = {*MEMORY_VARIABLES.values(), "SLURM_RESTART_COUNT", "SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS"}
+NEVER_INHERITED = {*MEMORY_VARIABLES.values(), "SLURM_RESTART_COUNT", "SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS"}
 
 
 def _warning(text: str) -> dict[str, Any]:
@@ -213,7 +213,7 @@ def _nice(text: str) -> int:
     return int(text or 100)
 
 
-def _check_distribution(text: str) -> None:
+def check_distribution(text: str) -> None:
     """What follows the first colon is about sockets and cores."""
     over_nodes = re.split("[:,]", text.lower())[0]
     if over_nodes in ("cyclic", "arbitrary") or over_nodes.startswith("plane"):

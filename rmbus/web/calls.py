@@ -16,7 +16,15 @@ from rmbus.web.guards import read_object, refuse_other_sites
 from rmbus.web.identity import host_of, login_of, token_of
 from rmbus.web.openapi import CALLABLE, KEY_HEADER, KEY_PATTERN, openapi
 
-_PUBLIC = (requests.Query, apps.QueryApp, apps.QueryApps, apps.QueryAttempts, apps.QueryRules, yarn.YarnQuery)
+_PUBLIC = (
+    requests.Query,
+    apps.QueryApp,
+    apps.QueryApps,
+    apps.QueryAttempts,
+    apps.QueryRoom,
+    apps.QueryRules,
+    yarn.YarnQuery,
+)
 
 
 def add_routes(app: web.Application, gateway: Gateway) -> None:

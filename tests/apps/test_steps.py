@@ -228,3 +228,28 @@ def test_whatever_happens_no_room_is_left_held_and_nothing_starts_twice(seed):
     apps = farm.cluster.apps
     assert (farm.cluster.allocations, apps.live_by_user, apps.steps_of, apps.ports) == ({}, {}, {}, {})
     assert max(farm.starts.values()) == 1
+
+
+def test_ranks_share_part_of_a_node_and_leave_the_rest_to_other_steps():
+    farm = lab(gpu=2)
+    job = farm.submit(node_count=1, ranks=4, resources={"cpu": 4, "memory_mb": 4096, "gpu": 2}, resources_per_node=True)
+    (room,) = farm.ask("query_room", id=job).nodes
+    assert (room.node, room.ranks, room.resources) == ("n1", 4, {"memory_mb": 4096, "cpu": 4, "gpu": 2})
+    half = {"step": {"job": job, "shared": {"gpu": 1, "memory_mb": 2048}}, "resources": {"memory_mb": 0}, "ranks": 2}
+    first, second, third = (farm.submit(**half) for _ in range(3))
+    entries = [entry(farm, app, task) for app in (first, second) for task in ("0.1", "1.1")]
+    assert [(each.gpus, each.cpu, each.memory_mb) for each in entries] == [([0], 2, 2048)] * 2 + [([1], 2, 2048)] * 2
+    farm.end(first, "0.1")
+    assert farm.app(third).status == "waiting"
+    farm.end(first, "1.1")
+    assert entry(farm, third, "1.1").gpus == [0]
+
+
+def test_ranks_of_a_whole_step_can_each_have_their_own_gpu():
+    farm = lab(gpu=2)
+    job = farm.submit(node_count=1, ranks=2, resources={"gpu": 1})
+    own = farm.submit(step={"job": job, "whole": True, "shared": {}}, resources={"gpu": 1})
+    entries = [entry(farm, own, task) for task in ("0.1", "1.1")]
+    assert [(each.gpus, each.memory_mb) for each in entries] == [([0], 2048), ([1], 2048)]
+    farm.ask("cancel", id=job)
+    assert farm.ask("query_room", id=job).nodes == []

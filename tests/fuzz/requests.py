@@ -115,6 +115,9 @@ class Requests:
     def query_attempts(self):
         return {"id": self._id, **self._some({"start": 1, "task": 0})}
 
+    def query_room(self):
+        return {"id": self._id}
+
     def vary_on(self):
         return {"nodes": ["n[1-3]"]}
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 import secrets
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Container, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from rmbus.client.channel import Channels
@@ -30,14 +30,17 @@ class Entrance:
         self._inward = Channels(client, app_id, interactive=True)
         self._outward = Channels(client, app_id, interactive=True)
 
-    async def feed(self, changes: AsyncIterator[AppInfo], source: Source) -> None:
+    async def feed(self, changes: AsyncIterator[AppInfo], source: Source, tasks: Container[int] | None) -> None:
         stdin = Input(source)
 
         async def feed_each_attempt() -> None:
             async for attempts in self._starts(changes):
                 by_node: defaultdict[str, list[str]] = defaultdict(list)
                 for each in attempts:
-                    by_node[each.node].append(_name_of(each))
+                    if tasks is None or each.task in tasks:
+                        by_node[each.node].append(_name_of(each))
+                if not by_node:
+                    continue
                 if feeding:
                     feeding[-1].cancel()
                     await asyncio.wait(feeding[-1:])

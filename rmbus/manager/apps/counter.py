@@ -10,6 +10,7 @@ from rmbus.manager.apps.lookup import chosen_tasks, find_app, find_task, not_you
 from rmbus.manager.apps.permits import permit_reply
 from rmbus.manager.apps.reruns import rerun
 from rmbus.manager.apps.signals import send_signal
+from rmbus.manager.apps.steps import room_for_steps
 from rmbus.manager.apps.submission import issue_id, largest_offer, submit
 from rmbus.manager.apps.updates import amend
 from rmbus.manager.apps.views import add_details, app_info, attempts_page, script_of
@@ -94,6 +95,10 @@ class Counter:
                 return self._query_apps(request, sender, ticket, now)
             case apps.QueryAttempts():
                 return attempts_page(find_app(self._cluster, request.id), request)
+            case apps.QueryRoom():
+                app, task = find_task(self._cluster, request.id)
+                info, nodes = self._info(app, sender, task, with_tasks=False), room_for_steps(self._cluster, app, task)
+                return apps.RoomReply(ok=True, message=f"{app.id}: {info.status}", app=info, nodes=nodes)
             case apps.QueryRules():
                 return self._cluster.apps.rules.preview(request.host, request.user)
             case apps.OpenChannel():

@@ -41,10 +41,21 @@ def place_of(allocation: Allocation) -> Place:
 
 def places_inside(room: Place, tenants: list[Task], size: Resources) -> Iterator[Place]:
     """Places of this size in what the tenants leave of the room."""
+    left = left_of(room, tenants)
+    for number in range(left.size.times_over(size)):
+        yield room._replace(size=size, devices=nth_devices(left.devices or {}, size, number))
+
+
+def left_of(room: Place, tenants: list[Task]) -> Place:
+    """A rank that pools its size with its peers on the node has that of them all, so it counts once."""
+    sizes = {task.app if _is_pooled(task) else task.id: task.start.size for task in tenants}
     used = {(name, n) for task in tenants for name, numbers in (task.start.devices or {}).items() for n in numbers}
     free = {name: [n for n in numbers if (name, n) not in used] for name, numbers in (room.devices or {}).items()}
-    for number in range((room.size - total(task.start.size for task in tenants)).times_over(size)):
-        yield room._replace(size=size, devices=nth_devices(free, size, number))
+    return room._replace(size=room.size - total(sizes.values()), devices=free)
+
+
+def _is_pooled(task: Task) -> bool:
+    return task.app.spec.step is not None and task.app.spec.step.shared is not None
 
 
 def nth_devices(devices: Devices, size: Resources, number: int) -> Devices | None:

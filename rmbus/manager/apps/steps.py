@@ -17,12 +17,12 @@ from rmbus.cluster.facts import Ask, Constraints, WorkSpec
 from rmbus.cluster.resources import NOTHING, Resources
 from rmbus.config.ranges import expand, some_of
 from rmbus.manager.apps.lookup import find_task, require_live
-from rmbus.manager.apps.places import Place, place_of, places_inside
+from rmbus.manager.apps.places import Place, left_of, nth_devices, place_of, places_inside
 from rmbus.manager.apps.shapes import allocations_of, joined, part_of, shares_of
 from rmbus.manager.node_lists import check_node_list
 from rmbus.messages.apps import Submit
 from rmbus.messages.orders import MAX_TASKS_ON_NODE
-from rmbus.messages.ranks import MAX_RANKS_ON_NODE
+from rmbus.messages.ranks import MAX_RANKS_ON_NODE, NodeRoom
 from rmbus.messages.replies import Refused
 
 MAX_LIVE_STEPS = 1000  # Of one task, or of one reservation.
@@ -36,8 +36,9 @@ def describe_step(
     assert options
     job, task = find_task(cluster, options.job)
     step = _next_step(cluster, require_live(job), options.task if task is None else task, user)
-    step = replace(step, overlap=options.overlap, whole=options.whole, keep_going=options.keep_going)
-    room = room_of(cluster, job, step)
+    shared = None if options.shared is None else Resources.of(options.shared)
+    step = replace(step, overlap=options.overlap, whole=options.whole, keep_going=options.keep_going, shared=shared)
+    room = room_of(cluster, job, step.host)
     if not room:
         raise Refused("conflict", f"{job.id} does not have all of its room now")
     shares = _narrowed(room, constraints := _constraints_of(request, room))
@@ -46,15 +47,17 @@ def describe_step(
         if lacking := set(features).difference(runner.features if runner else ()):
             raise Refused("conflict", f"{share.node} needs an upgrade, as it lacks {', '.join(sorted(lacking))}")
     size = Resources.of(part_of(room[0]).amounts() | request.resources) if request.resources else NOTHING
-    if request.resources and not size.memory_mb:
+    if request.resources and (size == NOTHING or not (step.whole or (size + (shared or NOTHING)).memory_mb)):
         raise Refused("invalid", "`resources.memory_mb` is 0, and no task can run without memory")
     ranks = request.ranks or request.node_count or sum(share.ranks for share in shares)
     ask = Ask(size, ranks, True, constraints, nodes=request.node_count or 0)
-    if not _counts_on_nodes(ask, [len(list(_places(share, [], size, ranks))) for share in shares]):
+    if not _counts_on_nodes(ask, [len(list(_places(share, [], step, size, ranks))) for share in shares]):
         wanted = f"{ranks} ranks" + (f" of {size}" if size != NOTHING else "")
         wanted += f" on {ask.nodes} nodes" if ask.nodes else ""
+        wanted += f", with {shared} shared on each," if shared not in (None, NOTHING) else ""
         has = some_of([f"{share.ranks} on {share.node}" for share in shares], 3)
-        raise Refused("invalid", f"{wanted} don't fit in {job.id}, which has ranks of {part_of(room[0])}: {has}")
+        message = f"{wanted} don't fit in {job.id}, which has ranks of {part_of(room[0])}: {has}"
+        raise Refused("invalid", message, about="resources")
     return job, replace(job.spec.work, ask=ask, kind="job"), step
 
 
@@ -63,13 +66,21 @@ def host_task(cluster: Cluster, step: StepSpec) -> Task | None:
     return cluster.apps.tasks.get(step.host)
 
 
-def room_of(cluster: Cluster, job: App, step: StepSpec) -> list[Share]:
-    """All that the step's host has, first node first. It is empty while a reservation lacks a place."""
+def room_for_steps(cluster: Cluster, job: App, index: int | None) -> list[NodeRoom]:
+    task = job.running.get(index or 0)
+    if job.verdict or (task and task.stopping):
+        return []
+    shares = room_of(cluster, job, task.id if task else job.id)
+    return [NodeRoom(each.node, each.ranks, each.size.amounts()) for each in shares]
+
+
+def room_of(cluster: Cluster, job: App, host: str) -> list[Share]:
+    """All that a step's host has, first node first. It is empty while a reservation lacks a place."""
     ask = job.spec.work.ask
     if job.kind == "reservation":
         places = [place_of(cluster.allocations[each]) for each in job.idle]
         return shares_of(ask, places) if len(places) >= allocations_of(ask) else []
-    if (task := host_task(cluster, step)) is None:
+    if (task := cluster.apps.tasks.get(host)) is None:
         return []
     if job.keeps_places:
         return list(job.shares)
@@ -81,15 +92,23 @@ def place_step(cluster: Cluster, app: App) -> tuple[list[Share], list[Place]]:
     """What it would have on each node, and a place for each rank. Both are empty if it has to wait."""
     step, ask = app.spec.step, app.spec.work.ask
     assert step and app.spec.reservation
-    room = _narrowed(room_of(cluster, cluster.apps.all[app.spec.reservation], step), ask.constraints)
+    room = _narrowed(room_of(cluster, cluster.apps.all[app.spec.reservation], step.host), ask.constraints)
     free = [_free_places(cluster, share, step, ask) for share in room]
     shares, places = [], []
     for share, own, count in zip(room, free, _counts_on_nodes(ask, [len(each) for each in free]), strict=False):
         if count:
-            own = [own[0]._replace(size=share.size, devices=share.devices)] * count if step.whole else own[:count]
+            own = _pooled(share, step, own[:count])
             shares.append(replace(share, ranks=count, devices=joined(place.devices for place in own)))
             places += own
     return shares, places
+
+
+def _pooled(share: Share, step: StepSpec, own: list[Place]) -> list[Place]:
+    """The places of the ranks on one node, with what each may use."""
+    if step.shared is None:
+        return [own[0]._replace(size=share.size, devices=share.devices)] * len(own) if step.whole else own
+    size = share.size if step.whole else step.shared + own[0].size * len(own)
+    return [place._replace(size=size) for place in own]
 
 
 def _next_step(cluster: Cluster, job: App, index: int, user: str) -> StepSpec:
@@ -142,23 +161,27 @@ def _free_places(cluster: Cluster, share: Share, step: StepSpec, ask: Ask) -> li
     if step.whole and tenants:
         return []
     most = min(ask.processes, MAX_RANKS_ON_NODE - len(peers), MAX_TASKS_ON_NODE - len(apps.on_node.get(node.name, ())))
-    return list(_places(share, tenants, ask.size, max(most, 0)))
+    return list(_places(share, tenants, step, ask.size, max(most, 0)))
 
 
 def _host_of(task: Task) -> str | None:
     return task.app.spec.step.host if task.app.spec.step else task.app.spec.reservation
 
 
-def _places(share: Share, tenants: list[Task], asked: Resources, most: int) -> Iterator[Place]:
+def _places(share: Share, tenants: list[Task], step: StepSpec, asked: Resources, most: int) -> Iterator[Place]:
     """A rank that asks for no size has one of the job's own ranks."""
-    whole = Place(share.allocations[0], share.node, share.size, share.devices)
+    left = left_of(Place(share.allocations[0], share.node, share.size, share.devices), tenants)
+    shared, free = step.shared or NOTHING, left.devices or {}
+    if not left.size.floored().holds(shared):
+        return
+    shared_devices, counts = nth_devices(free, shared, 0), shared.counts()
+    left = left._replace(size=left.size - shared, devices={name: free[name][counts.get(name, 0) :] for name in free})
     if asked == NOTHING:
         asked, most = part_of(share), min(most, share.ranks)
-    places = islice(places_inside(whole, tenants, asked), min(most, MAX_RANKS_ON_NODE))
-    allocations = share.allocations
-    return (
-        place._replace(allocation=allocations[n % len(allocations)]) for n, place in enumerate(places, len(tenants))
-    )
+    places = islice(places_inside(left, [], asked), min(most, MAX_RANKS_ON_NODE))
+    for number, place in enumerate(places, len(tenants)):
+        allocation = share.allocations[number % len(share.allocations)]
+        yield place._replace(allocation=allocation, devices=joined([shared_devices, place.devices]))
 
 
 def _counts_on_nodes(ask: Ask, free: list[int]) -> list[int]:
