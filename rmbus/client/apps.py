@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import warnings
 from collections.abc import AsyncGenerator, Container, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
@@ -11,8 +12,8 @@ from typing import Any, Unpack
 from rmbus.client.channel import Channels
 from rmbus.client.client import RequestFailed
 from rmbus.client.inherited import SURROGATE, callers_environment, callers_process
-from rmbus.client.inputs import read_script
-from rmbus.client.keywords import Size, Submission, checked, request_from
+from rmbus.client.inputs import has_directives, read_script
+from rmbus.client.keywords import File, Size, Submission, checked, request_from
 from rmbus.client.output.attempts import list_attempts
 from rmbus.client.output.following import Following, OnChange
 from rmbus.client.output.nodes import Reading
@@ -53,12 +54,12 @@ def callers_task() -> dict[str, Any]:
 class Apps(QueuedWork):
     """Jobs, services and reservations. An id may be only its last number."""
 
-    async def submit(self, command: Sequence[str], **keywords: Unpack[Submission]) -> SubmitReply:
+    async def submit(self, command: Sequence[File], **keywords: Unpack[Submission]) -> SubmitReply:
         """The folder and the environment default to this process's.
 
         Raises ValueError for keywords that no master would accept.
         """
-        if isinstance(command, str) or SURROGATE.search("".join(command)):
+        if isinstance(command, str) or SURROGATE.search("".join(map(str, command))):
             raise ValueError("`command` must be a list of arguments, each valid UTF-8")
         fields: dict[str, Any] = {"command": list(command), "host": socket.gethostname(), **keywords}
         if fields.get("kind") != "reservation":
@@ -67,20 +68,22 @@ class Apps(QueuedWork):
         return await self._client.request(request_from(fields, apps.Submit), SubmitReply)
 
     async def submit_script(
-        self, path: str | Path, arguments: Sequence[str] = (), **keywords: Unpack[Submission]
+        self, path: str | Path, arguments: Sequence[File] = (), **keywords: Unpack[Submission]
     ) -> SubmitReply:
-        """Submit a copy of the file. Its #RMBUS lines are flags of the command line, and are not read here."""
+        """Submit a copy of the file. Its #RMBUS lines are flags of the command line, and only get a warning here."""
         text = await asyncio.to_thread(_script_at, Path(path))
+        if has_directives(text):
+            warnings.warn(f"submit_script does not read the #RMBUS lines of {path}; give keywords", stacklevel=2)
         return await self.submit([str(path), *arguments], **_beside(keywords, script=text))
 
     async def start_service(
-        self, command: Sequence[str], instances: int = 1, **keywords: Unpack[Submission]
+        self, command: Sequence[File], instances: int = 1, **keywords: Unpack[Submission]
     ) -> SubmitReply:
         return await self.submit(command, **_beside(keywords, kind="service", tasks=instances))
 
     async def start_step(
         self,
-        command: Sequence[str],
+        command: Sequence[File],
         *,
         job: str | None = None,
         overlap: bool = False,
@@ -95,7 +98,7 @@ class Apps(QueuedWork):
         return await self.submit(command, **_beside(keywords, step=step))
 
     async def reserve(self, places: int = 1, **keywords: Unpack[Submission]) -> SubmitReply:
-        """With `start`, a datetime that has a zone, the room is booked for then, or the request is refused."""
+        """With `start`, the room is booked for then, or the request is refused."""
         return await self.submit([], **_beside(keywords, kind="reservation", tasks=places))
 
     async def cancel(self, app_id: str, tasks: str | None = None) -> str:
@@ -190,10 +193,12 @@ class Apps(QueuedWork):
                 return
             await asyncio.sleep(pause if app.counts.total > 1 else 0)
 
-    async def wait(self, app_id: str) -> AppInfo:
-        async for app in self.watch(app_id):
-            if app.ended:
-                break
+    async def wait(self, app_id: str, timeout: float | None = None) -> AppInfo:
+        """Raises TimeoutError after `timeout` seconds, and leaves the work alone."""
+        async with asyncio.timeout(timeout):
+            async for app in self.watch(app_id):
+                if app.ended:
+                    break
         return app
 
     async def attempts(self, app_id: str, task: int | None = None) -> list[Attempt]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from rmbus.client.client import Expected
-from rmbus.client.keywords import Size, Submission, Update
+from rmbus.client.keywords import File, Size, Submission, Update
 from rmbus.client.output.following import OnChange
 from rmbus.client.output.sources import Missing, Output
 from rmbus.client.picture import Picture
@@ -30,16 +30,16 @@ class Apps:
     def cancel_selected(
         self, *, statuses: Sequence[str] = (), dry_run: bool = False, **selection: Unpack[Selection]
     ) -> list[str]: ...
-    def submit(self, command: Sequence[str], **keywords: Unpack[Submission]) -> SubmitReply: ...
+    def submit(self, command: Sequence[File], **keywords: Unpack[Submission]) -> SubmitReply: ...
     def submit_script(
-        self, path: str | Path, arguments: Sequence[str] = (), **keywords: Unpack[Submission]
+        self, path: str | Path, arguments: Sequence[File] = (), **keywords: Unpack[Submission]
     ) -> SubmitReply: ...
     def start_service(
-        self, command: Sequence[str], instances: int = 1, **keywords: Unpack[Submission]
+        self, command: Sequence[File], instances: int = 1, **keywords: Unpack[Submission]
     ) -> SubmitReply: ...
     def start_step(
         self,
-        command: Sequence[str],
+        command: Sequence[File],
         *,
         job: str | None = None,
         overlap: bool = False,
@@ -72,7 +72,7 @@ class Apps:
     def steps(self, app_id: str) -> Generator[AppInfo]: ...
     def room(self, app_id: str) -> apps.RoomReply: ...
     def watch(self, app_id: str, *, tasks: bool = False, pause: float = 0.05) -> Generator[AppInfo]: ...
-    def wait(self, app_id: str) -> AppInfo: ...
+    def wait(self, app_id: str, timeout: float | None = None) -> AppInfo: ...
     def attempts(self, app_id: str, task: int | None = None) -> list[Attempt]: ...
     def output(
         self,

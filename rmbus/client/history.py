@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator
 from typing import Any
 
 from rmbus.client.client import Client
-from rmbus.client.keywords import checked
+from rmbus.client.keywords import checked, moment_of
 from rmbus.messages.history import (
     Gap,
     HistoryReply,
@@ -25,7 +25,8 @@ class History:
 
     async def find(self, **fields: Any) -> AsyncGenerator[Record, None]:
         """The last to end comes first. `fields` are those of `query_history`, where `limit` is the size of a page."""
-        query = checked(fields, QueryHistory)
+        times = {name: moment_of(fields[name], looking_back=True) for name in ("since", "until") if fields.get(name)}
+        query = checked(fields | times, QueryHistory)
         while True:
             page = await self._client.request(query, HistoryReply)
             self.gaps = page.gaps

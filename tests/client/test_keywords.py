@@ -1,6 +1,6 @@
 """The keyword arguments that describe work."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -24,6 +24,14 @@ def test_sizes_and_durations_are_taken_as_people_write_them():
         assert (changed.resources, changed.time_limit) == ({"memory_mb": 1536}, 5400)
 
 
+def test_paths_ranges_and_times_are_taken_as_python_has_them():
+    asked = submit(command=["gzip", Path("a")], items=map(Path, "bc"), folder="data", begin=datetime(2027, 1, 5, 8))
+    assert (asked.command, asked.items, asked.folder) == (["gzip", "a"], ["b", "c"], str(Path.cwd() / "data"))
+    assert asked.begin.timestamp() == datetime(2027, 1, 5, 8).timestamp()
+    assert submit(indexes=[*range(1, 4), 9]).indexes == "1-3,9"
+    assert submit(begin="2027-01-05 08:00 UTC").begin == datetime(2027, 1, 5, 8, tzinfo=UTC)
+
+
 @pytest.mark.parametrize(
     ("keywords", "cause"),
     [
@@ -31,7 +39,12 @@ def test_sizes_and_durations_are_taken_as_people_write_them():
         ({"time_limit": "30:00"}, "`time_limit`: '30:00' could be"),
         ({"gpu": 1, "resources": {"gpu": 2}}, "`gpu` is given, and so is"),
         ({"gpu": 0.5}, "whole number"),
-        ({"gpus": 1}, "unknown field `gpus`"),
+        ({"gpus": 1}, "no keyword `gpus`; did you mean `gpu`"),
+        ({"exclude": ["n1"]}, "did you mean `blacklist`"),
+        ({"nodes": 2}, "their number is `node_count`"),
+        ({"after": [7]}, "`after` takes ids as text"),
+        ({"begin": "soon"}, "`begin`: 'soon' is not a time"),
+        ({"command": ["train", 0.1]}, r"command\[1\]"),
     ],
 )
 def test_a_wrong_keyword_is_named(keywords, cause):

@@ -8,6 +8,7 @@ import pytest
 
 from rmbus.client import RequestFailed
 from rmbus.client.blocking import Apps, Client, Follower, History
+from tests.support.processes import eventually
 
 
 @pytest.fixture
@@ -30,6 +31,17 @@ def test_errors_come_through_calls_and_loops(client):
         Apps(client).show("999999")
     with pytest.raises(RequestFailed, match="no application"):
         list(Apps(client).watch("999999"))
+
+
+def test_a_wait_can_time_out_and_unread_flags_get_a_warning(client, tmp_path):
+    (tmp_path / "job.sh").write_text("#!/bin/sh\n#RMBUS --gpu 1\n")
+    apps = Apps(client)
+    with pytest.warns(UserWarning, match="#RMBUS lines"):
+        job = apps.submit_script(tmp_path / "job.sh", [tmp_path], begin="+1h").id
+    with pytest.raises(TimeoutError):
+        apps.wait(job, timeout=0.1)
+    apps.cancel(job)
+    assert eventually(lambda: list(History(client).find(ids=[job], since="1h")))
 
 
 def test_threads_share_a_client_that_nothing_else_holds(day):
