@@ -3,6 +3,7 @@
 import re
 import sys
 from contextlib import suppress
+from typing import NoReturn
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -27,9 +28,20 @@ def printable(text: object) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
 
 
-def tell(command: str, message: object) -> None:
+def say(line: object) -> None:
     with suppress(OSError):
-        print(f"{command}: {printable(message)}", file=sys.stderr, flush=True)
+        print(printable(line), file=sys.stderr, flush=True)
+
+
+def stop(*lines: str) -> NoReturn:
+    """For the errors that Slurm writes without the command's name."""
+    for line in lines:
+        say(line)
+    raise Exit(1)
+
+
+def tell(command: str, message: object) -> None:
+    say(f"{command}: {message}")
 
 
 def complain(command: str, message: object) -> None:

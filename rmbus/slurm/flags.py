@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from rmbus.slurm.errors import Exit, Failure, tell, warn
+from rmbus.slurm.notes import CLUSTER_NAME
 from rmbus.version import VERSION
 
 SLURM_VERSION = "22.05.8"  # The release whose behaviour the commands follow. Tools choose their flags by it.
@@ -65,6 +66,12 @@ class Options(dict[str, str]):
         """Such as " (line 3)", to end a message about this flag."""
         place = next((each.place for each in reversed(self.given) if each.name == name), "")
         return f" ({place})" if place else ""
+
+
+def require_this_cluster(options: Options) -> None:
+    if set(options.get("clusters", "all").split(",")).isdisjoint(("", "all", CLUSTER_NAME)):
+        cause = f"it reaches one cluster, which is named {CLUSTER_NAME}{options.place_of('clusters')}"
+        raise Failure(f"--clusters={options['clusters'][:80]} is not supported by rmbus: {cause}")
 
 
 class BadUsage(ValueError):

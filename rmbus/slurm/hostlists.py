@@ -2,14 +2,25 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from rmbus.config.ranges import compress as compress
 from rmbus.config.ranges import expand_with_repeats
+
+_LONGEST_FILE = 2**21
 
 
 def expand(text: str) -> list[str]:
     """Raises ValueError with the cause if the list is malformed, or has too many names."""
     return expand_with_repeats([text])
+
+
+def expand_or_read(text: str) -> list[str]:
+    """A list that has a slash is the name of a file, which may have comments. Raises OSError too."""
+    if "/" in text:
+        with Path(text).open(encoding="utf-8-sig") as file:
+            text = re.sub(r"#.*", "", file.read(_LONGEST_FILE))
+    return expand(text)
 
 
 def compress_sorted(names: Iterable[str]) -> str:

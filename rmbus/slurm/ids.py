@@ -35,10 +35,19 @@ class JobId(NamedTuple):
         tasks = found["task"] or found["tasks"]
         return cls(int(found["job"]), Indexes.parse(tasks, "the job id") if tasks else None, found["step"])
 
+    def __str__(self) -> str:
+        tasks = "" if not self.tasks else f"_{self.tasks}" if len(self.tasks) == 1 else f"_[{self.tasks}]"
+        return f"{self.job}{tasks}" + (f".{self.step}" if self.step else "")
+
     @property
     def native(self) -> str:
         """rmbus's id of its one task, or else of all the job."""
         return f"{self.job}.{self.tasks.at(0)}" if self.tasks and len(self.tasks) == 1 else str(self.job)
+
+
+def split_ids(text: str) -> list[str]:
+    """At the commas and spaces that are not in brackets."""
+    return re.findall(r"(?:\[[^\[\]]*\]|[^,\s])+", text)
 
 
 def job_number(app_id: str) -> int:

@@ -24,7 +24,7 @@ def send_signal(recorder: Recorder, app: App, request: Signal, task: int | None,
     reached = own + (steps if request.target != "command" else [])
     if not reached:
         what = "steps" if request.target == "steps" else "tasks" if task is None else f"task {task}"
-        raise Refused("conflict", f"{app.id} has no running {what}")
+        raise Refused("conflict", f"{app.id} has no running {what}", about="target" if what == "steps" else None)
     indexes = {each: task if each is app else None for each in reached}  # A step is signalled whole.
     for each, index in indexes.items():
         _check(recorder.cluster, each, index, now)

@@ -1,0 +1,264 @@
+"""scancel: cancel jobs, tasks of arrays or steps, or send them a signal."""
+
+import asyncio
+import os
+import pwd
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+from rmbus.client.client import Client, RequestFailed
+from rmbus.client.queued import QueuedWork
+from rmbus.messages.apps import AppInfo, Cancel, Signal
+from rmbus.messages.signals import SignalName, SignalTarget, parse_signal
+from rmbus.slurm import hostlists, notes
+from rmbus.slurm.calling import call
+from rmbus.slurm.errors import Failure, complain, stop, tell
+from rmbus.slurm.finding import batches, find_apps, listed
+from rmbus.slurm.flags import Flag, Options, Parser, advisory, refused, require_this_cluster
+from rmbus.slurm.ids import JobId, job_id, job_number, split_ids
+from rmbus.slurm.jobs import Job
+from rmbus.slurm.states import parse_states
+from rmbus.slurm.targets import DENIED, INVALID_ID, Target, change, outlast_own_job, targets_in
+
+_FILTERS = [
+    Flag("-A --account=ACCOUNT", "Only the jobs of this account"),
+    Flag("--me", "Only your own jobs"),
+    Flag("-n --name --jobname=NAME", "Only the jobs of this name"),
+    Flag("-w --nodelist=NODES", "Only the jobs that run on any of these nodes"),
+    Flag("-p --partition=CLASS", "Only the jobs of this class"),
+    Flag("-q --qos=QOS", "Only the jobs of this QOS"),
+    Flag("-R --reservation=ID", "Only the jobs inside this reservation"),
+    Flag("-t --state=STATE", "Only the jobs that are PENDING, or RUNNING"),
+    Flag("-u --user=USER", "Only this user's jobs"),
+    Flag("--wckey=KEY", "Only the jobs with this key"),
+]
+PARSER = Parser(
+    "scancel",
+    "[OPTIONS] [JOB[_TASK][.STEP]]...",
+    [
+        *_FILTERS,
+        Flag("-s --signal=SIGNAL", "Send this to the job's steps, and let the job go on"),
+        Flag("-b --batch", "Signal the script alone"),
+        Flag("-f --full", "Signal the script, its children and its steps"),
+        Flag("-i --interactive", "Ask about each job"),
+        Flag("-M --clusters --cluster=NAME", f"all, or {notes.CLUSTER_NAME}"),
+        Flag("--ctld", "Go through the master, as it always does"),
+        Flag("-Q --quiet", "Give no warnings"),
+        Flag("-v --verbose", "Name each job, and report those that are unknown or have ended"),
+        *advisory("rmbus has no burst buffers", "-H --hurry"),
+        *refused("it reaches one cluster", "--sibling=NAME"),
+    ],
+)
+_VARIABLES = {
+    f"SCANCEL_{name.upper()}": name
+    for name in (
+        "account",
+        "batch",
+        "full",
+        "interactive",
+        "name",
+        "partition",
+        "qos",
+        "state",
+        "user",
+        "verbose",
+        "wckey",
+    )
+}
+_NOTE_OF_FLAG = {"account": notes.ACCOUNT, "qos": notes.QOS, "wckey": notes.WCKEY}
+
+# Slurm exits with the last byte of its error's number.
+_DENIED_CODE, _NO_STEP_CODE, _PENDING_CODE = 210, 225, 228
+
+
+def main(arguments: list[str]) -> int:
+    typed, words = PARSER.read_command_line(arguments)
+    options = PARSER.settle([*PARSER.read_variables(_VARIABLES, os.environ), *typed])
+    require_this_cluster(options)
+    cancelling = Cancelling(options, [_job_id(each) for word in words for each in split_ids(word)])
+    outlast_own_job()
+    return call(cancelling.run)
+
+
+def _job_id(text: str) -> JobId:
+    with suppress(ValueError):
+        if (found := JobId.parse(text)).job and (found.step or "0").isdecimal():
+            return found
+    raise Failure(f"Invalid job id {text[:80]}")
+
+
+class Cancelling:
+    """It goes on after a job that fails, and exits with the highest code."""
+
+    def __init__(self, options: Options, ids: list[JobId]) -> None:
+        self._options, self._ids, self._code = options, ids, 0
+        self._signal = _signal_in(options)
+        self._is_wanted = _filter_in(options)
+        self._has_filter = any(flag.name in options for flag in _FILTERS)
+        if not (ids or self._has_filter):
+            raise Failure("No job identification provided")
+
+    async def run(self, client: Client) -> int:
+        apps = await find_apps(client, self._ids, ended=False, **await self._selection(client))
+        jobs = [each for each in self._ids if not each.step]
+        for step in (each for each in self._ids if each.step):
+            await self._reach_step(client, apps, step)
+        if jobs or not self._ids:
+            targets = targets_in(apps, jobs, self._is_wanted)
+            self._report_missing(jobs, targets)
+            # The newest goes first, so that a job has gone before the end of its dependency could start it.
+            agreed = [each for each in reversed(targets) if await self._agrees(each)]
+            await (self._cancel(client, agreed) if self._is_cancel else self._send_signal(client, agreed))
+        return self._code
+
+    @property
+    def _is_cancel(self) -> bool:
+        return self._signal in (None, "KILL") and ("batch" not in self._options or "full" in self._options)
+
+    async def _selection(self, client: Client) -> dict[str, list[str]]:
+        options = self._options
+        fields = {"names": [options["name"]]} if "name" in options else {}
+        fields |= {"classes": options["partition"].split(",")} if "partition" in options else {}
+        if whose := options.last_of("me", "user"):
+            fields["users"] = [await client.user() if whose == "me" else _user_named(options["user"])]
+        return fields
+
+    def _report_missing(self, ids: list[JobId], targets: list[Target]) -> None:
+        """A plain cancel of a job that has gone is no error."""
+        jobs = [job for target in targets for job in target.jobs]
+        numbers = {number for job in jobs for number in (job.number, job.array_number)}
+        tasks = {job_number(target.app.id): target.tasks for target in targets if target.app.indexes}
+        for each in ids:
+            if any(map(each.tasks.__contains__, tasks.get(each.job, ()))) if each.tasks else each.job in numbers:
+                continue
+            if self._has_filter or self._signal or not self._is_cancel:
+                self._fail(f"job id {each}", INVALID_ID)
+            elif "verbose" in self._options:
+                self._fail(f"job id {each}", INVALID_ID, code=0)
+        if not (ids or targets) and "verbose" in self._options:
+            complain("scancel", "No active jobs match ALL job filters")
+
+    async def _cancel(self, client: Client, targets: list[Target]) -> None:
+        """A cancel by selection is quick for many jobs, but passes over those that it may not touch in silence."""
+        cancelled: set[str] = set()
+        for some in batches(each.app.id for each in targets if each.is_whole):
+            cancelled.update(await QueuedWork(client).cancel_selected(ids=some))
+        for target in targets:
+            self._mention(f"job {target.id}")
+            if target.app.id not in cancelled:
+                request = Cancel(target.app.id, None if target.is_whole else str(target.tasks))
+                await self._send(client, request, f"job id {target.id}")
+
+    async def _send_signal(self, client: Client, targets: list[Target]) -> None:
+        name = self._signal or "KILL"
+        for target in targets:
+            app, reach = target.app, self._reach(target.app)
+            self._mention(f"job {target.id}")
+            tasks = [None] if target.running and target.has_all_that_run else [job.task for job in target.running]
+            for task in tasks:
+                await self._send(client, Signal(app.id, name, reach, task), f"job id {job_id(app.id, task)}")
+            if name == "KILL" and target.waiting:
+                await self._cancel(client, [Target(app, target.waiting, target.is_whole and not target.running)])
+            else:
+                for job in target.waiting:
+                    self._fail(f"job id {job.id}", "Job can not be altered now, try again later", _PENDING_CODE)
+
+    def _reach(self, app: AppInfo) -> SignalTarget:
+        """Where there is neither a script of sbatch's nor a step, the job's own tasks stand for its steps."""
+        if "full" in self._options:
+            return "all"
+        if "batch" in self._options:
+            return "command"
+        return "steps" if app.has_steps or app.notes.get(notes.SUBMITTED_BY) in ("sbatch", "salloc") else "all"
+
+    async def _reach_step(self, client: Client, apps: list[AppInfo], named: JobId) -> None:
+        """As in Slurm, a step that is cancelled gets no grace."""
+        label = f"job step id {named}"
+        if not (targets := targets_in(apps, [named], self._is_wanted)):
+            return self._fail(label, INVALID_ID)
+        (target,) = targets
+        steps = [
+            each
+            for each in await listed(client, steps_of=target.app.id, statuses=["waiting", "running"])
+            if each.step and each.step.number == int(named.step or 0)
+            if target.is_whole or each.step.task in target.tasks
+        ]
+        if not steps:
+            return self._fail(label, INVALID_ID, _NO_STEP_CODE)
+        for step in steps if await self._agrees(target) else ():
+            self._mention(f"step {named}")
+            if self._signal not in (None, "KILL"):
+                await self._send(client, Signal(step.id, self._signal, "all"), label)
+            elif await self._send(client, Cancel(step.id), label):
+                with suppress(RequestFailed):  # It may have ended already.
+                    await change(client, Signal(step.id, "KILL", "all"))
+        return None
+
+    async def _send(self, client: Client, request: Cancel | Signal, label: str) -> bool:
+        try:
+            await change(client, request)
+        except RequestFailed as error:
+            if error.error == "not_authorized":
+                complain("scancel", error)
+                self._fail(label, DENIED, _DENIED_CODE)
+            elif error.reply.about != "target":  # A signal for the steps of a job that has none is no error in Slurm.
+                self._fail(label, error)
+            return False
+        return True
+
+    async def _agrees(self, target: Target) -> bool:
+        verb, app = "Cancel" if self._signal in (None, "KILL") else "Signal", target.app
+        while "interactive" in self._options:
+            print(f"{verb} job_id={target.id} name={app.name} partition={app.class_name} [y/n]? ", end="", flush=True)
+            answer = (await asyncio.to_thread(sys.stdin.readline) or "n")[0].lower()
+            if answer in "yn":
+                return answer == "y"
+        return True
+
+    def _mention(self, what: str) -> None:
+        if "verbose" in self._options:
+            tell("scancel", f"Signal {self._signal} to {what}" if self._signal else f"Terminating {what}")
+
+    def _fail(self, label: str, cause: object, code: int = 1) -> None:
+        complain("scancel", f"Kill job error on {label}: {cause}")
+        self._code = max(self._code, code)
+
+
+def _signal_in(options: Options) -> SignalName | None:
+    try:
+        return parse_signal(options["signal"]) if "signal" in options else None
+    except ValueError:
+        stop(f"Unknown job signal: {options['signal'][:40]}")
+
+
+def _filter_in(options: Options) -> Callable[[Job], bool]:
+    """For the flags that the master can't apply. It tells an array's tasks apart."""
+    try:
+        states = parse_states(options.get("state", "all"))
+    except ValueError as error:
+        stop(f"Invalid job state specified: {error}", "Valid job states are PENDING, RUNNING, and SUSPENDED")
+    try:
+        nodes = set(hostlists.expand_or_read(options["nodelist"])) if "nodelist" in options else None
+    except ValueError as error:
+        raise Failure(f"Invalid --nodelist specification: {error}") from None
+    noted = {note: options[flag] for flag, note in _NOTE_OF_FLAG.items() if flag in options}
+
+    def is_wanted(job: Job) -> bool:
+        inside = job.app.reservation
+        return (
+            job.state in states
+            and (nodes is None or not nodes.isdisjoint(job.nodes))
+            and noted.items() <= job.app.notes.items()
+            and options.get("reservation") in (None, inside, inside and str(job_number(inside)))
+        )
+
+    return is_wanted
+
+
+def _user_named(text: str) -> str:
+    """A number is a uid of this machine."""
+    try:
+        return pwd.getpwuid(int(text)).pw_name if text.isdecimal() else text
+    except (KeyError, OverflowError):
+        raise Failure(f"Invalid user name: {text[:40]}") from None
