@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import ssl
+from ipaddress import ip_network
 from pathlib import Path
 
 import click
@@ -22,6 +23,7 @@ from rmbus.head.service import Head
 from rmbus.head.settings import DEFAULT_HTTP_PORT, Settings
 from rmbus.journal.frames import JournalError
 from rmbus.messages.fields import NodeName
+from rmbus.web.exposure import Proxies
 
 
 def _read_address(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, int]:
@@ -36,6 +38,13 @@ def _read_name(_context: click.Context, _option: click.Parameter, name: str) -> 
         return str(msgspec.convert(name.strip(), NodeName))
     except (msgspec.ValidationError, UnicodeError):
         raise click.BadParameter("a name has 1 to 253 characters, and no spaces, commas or brackets") from None
+
+
+def _read_proxies(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> Proxies:
+    try:
+        return [ip_network(each, strict=False) for each in " ".join(texts).replace(",", " ").split()]
+    except ValueError as error:
+        raise click.BadParameter(f"{error}; give an address such as 127.0.0.1, or 10.0.0.0/24") from None
 
 
 def _tls_context(certificate: Path | None, key: Path | None) -> ssl.SSLContext | None:
@@ -81,6 +90,16 @@ def _tls_context(certificate: Path | None, key: Path | None) -> ssl.SSLContext |
     show_envvar=True,
     help="The certificate's private key, if it is in a file of its own.",
 )
+@click.option(
+    "--trusted-proxy",
+    "proxies",
+    metavar="ADDRESS",
+    multiple=True,
+    envvar="RMBUS_TRUSTED_PROXY",
+    show_envvar=True,
+    callback=_read_proxies,
+    help="The IP address or network of a proxy that serves HTTPS, through which people may sign in to the dashboard.",
+)
 @click.option("--state-dir", type=folder, help="Where the checkpoint is kept. Default: under ~/.local/state/rmbus.")
 def head(
     config_file: Path | None,
@@ -89,6 +108,7 @@ def head(
     http: tuple[str, int],
     tls_cert: Path | None,
     tls_key: Path | None,
+    proxies: Proxies,
     state_dir: Path | None,
 ) -> None:
     """Run a head. The first becomes the master, and any others are its backups."""
@@ -99,7 +119,8 @@ def head(
     for risk in (*risks_of_listening(http[0], has_tls=bool(tls)), *risks_of_connecting(brokers.addresses)):
         structlog.get_logger().warning(risk.what, mend=risk.mend)
     state_dir = state_dir or default_state_dir("heads", brokers, name)
-    settings = Settings(name, brokers, *http, state_dir, config, config_file.absolute() if config_file else None, tls)
+    config_file = config_file and config_file.absolute()
+    settings = Settings(name, brokers, *http, state_dir, config, config_file, tls, proxies)
 
     async def serve() -> None:
         stopping = asyncio.Event()

@@ -3,7 +3,7 @@
 import asyncio
 import zlib
 from collections import OrderedDict
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 
 from rmbus.bus.caller import Unreachable
 from rmbus.bus.errors import BrokerRefusal
@@ -16,9 +16,17 @@ _REMEMBERED = 10_000
 
 
 async def read_stream(
-    brokers: Brokers, stream: str, start: Start, timeout: float, silence: float = 30
+    brokers: Brokers,
+    stream: str,
+    start: Start,
+    timeout: float,
+    silence: float = 30,
+    on_link: Callable[[bool], None] = lambda _: None,
 ) -> AsyncGenerator[tuple[int, bytes], None]:
-    """Offsets and bodies. It raises only if it can't start within `timeout`; after that it keeps trying."""
+    """Offsets and bodies. It raises only if it can't start within `timeout`; after that it keeps trying.
+
+    `on_link` is told whether the stream is open, each time that it is opened or lost.
+    """
     cursor, loop = _Cursor(stream, start), asyncio.get_running_loop()
     give_up_at = loop.time() + timeout
     while True:
@@ -29,6 +37,7 @@ async def read_stream(
             link.on_loss = arrival.set
             async with link.answering(_OPEN_SECONDS):
                 reader = await cursor.open(link, arrival)
+            on_link(True)
             while True:
                 while reader.arrived:
                     if cursor.is_new(delivery := reader.take()):
@@ -45,6 +54,7 @@ async def read_stream(
         finally:
             if link:
                 link.abandon()
+        on_link(False)
         if link:
             brokers.distrust(link.address)
         await asyncio.sleep(0.25)

@@ -71,7 +71,13 @@ class Head:
             self._bind_gauges()
             standing = Standing(self._clock(), self._why_unready, lambda: bool(self._current_manager()))
             http = await start_http(
-                settings.http_host, settings.http_port, settings.brokers, self._metrics.registry, standing, settings.tls
+                settings.http_host,
+                settings.http_port,
+                settings.brokers,
+                self._metrics.registry,
+                standing,
+                settings.tls,
+                settings.proxies,
             )
             stack.push_async_callback(http.cleanup)
             me = self._identity(http.addresses[0][1])

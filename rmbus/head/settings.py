@@ -10,6 +10,7 @@ from rmbus.config.errors import ConfigError
 from rmbus.config.model import Config
 from rmbus.config.parse import read_config_text
 from rmbus.messages.replies import Refused
+from rmbus.web.exposure import Proxies
 
 DEFAULT_HTTP_PORT = 9780
 
@@ -24,6 +25,7 @@ class Settings:
     config: Config  # As its file was at the start.
     config_file: Path | None
     tls: ssl.SSLContext | None = None
+    proxies: Proxies = ()
 
     def read_config_file(self) -> str:
         if self.config_file is None:

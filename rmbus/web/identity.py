@@ -12,8 +12,8 @@ from rmbus.web.errors import unauthenticated
 
 _LONGEST_USER = 255  # Bytes, in AMQP.
 _LOOKUP_SECONDS = 1
-# A proxy or a browser on this host may be acting for anyone.
-_SIGNS_OF_RELAY = ("Forwarded", "X-Forwarded-For", "X-Real-IP", "Via", "Origin")
+SIGNS_OF_PROXY = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP", "Via")
+_SIGNS_OF_RELAY = (*SIGNS_OF_PROXY, "Origin")  # A proxy or a browser on this host may be acting for anyone.
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ def login_of(request: web.Request) -> Login | None:
         user, password, _ = BasicAuth.decode(header, encoding="utf-8")
     except ValueError:
         raise unauthenticated("`Authorization` must be Basic, with a broker user and password in UTF-8") from None
+    return checked_login(request, user, password)
+
+
+def checked_login(request: web.Request, user: str, password: str) -> Login:
     # The AMQP library would put "guest" in place of an empty one.
     if not (user and password) or not user.isprintable() or "\0" in password or len(user.encode()) > _LONGEST_USER:
         raise unauthenticated("the user name or the password is empty, or is not one that a broker could have")
@@ -49,7 +53,7 @@ def token_of(request: web.Request) -> str | None:
 
 async def host_of(request: web.Request) -> str:
     """The peer's name if that leads back to its address, since anyone can choose a reverse name. Else the address."""
-    address, loop = str(_address_of(request)), asyncio.get_running_loop()
+    address, loop = str(address_of(request)), asyncio.get_running_loop()
     with suppress(OSError, UnicodeError):
         async with asyncio.timeout(_LOOKUP_SECONDS):
             name, _ = await loop.getnameinfo((address, 0), socket.NI_NAMEREQD)
@@ -59,9 +63,9 @@ async def host_of(request: web.Request) -> str:
 
 
 def _is_local(request: web.Request) -> bool:
-    return _address_of(request).is_loopback and not any(name in request.headers for name in _SIGNS_OF_RELAY)
+    return address_of(request).is_loopback and not any(name in request.headers for name in _SIGNS_OF_RELAY)
 
 
-def _address_of(request: web.Request) -> IPv4Address | IPv6Address:
+def address_of(request: web.Request) -> IPv4Address | IPv6Address:
     address = ip_address(request.remote or "0.0.0.0")
     return getattr(address, "ipv4_mapped", None) or address

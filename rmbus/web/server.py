@@ -8,8 +8,10 @@ from aiohttp.http_exceptions import HttpProcessingError
 from prometheus_client import CollectorRegistry
 
 from rmbus.bus.link import Brokers
-from rmbus.web import calls, dashboard, guards, probes, streams
+from rmbus.web import calls, dashboard, guards, probes, signing_in, streams
+from rmbus.web.exposure import Proxies
 from rmbus.web.gateway import Gateway
+from rmbus.web.sign_ins import SignIns
 from rmbus.web.standing import Standing
 from rmbus.web.yarn import routes as yarn
 
@@ -19,14 +21,22 @@ _log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_inf
 
 
 async def start_http(
-    host: str, port: int, brokers: Brokers, registry: CollectorRegistry, standing: Standing, tls: ssl.SSLContext | None
+    host: str,
+    port: int,
+    brokers: Brokers,
+    registry: CollectorRegistry,
+    standing: Standing,
+    tls: ssl.SSLContext | None,
+    proxies: Proxies = (),
 ) -> web.AppRunner:
     """Raises OSError if the address can't be used."""
     app = web.Application(middlewares=[guards.drop_slow_readers])
     gateway = Gateway(brokers, standing)
     app.on_cleanup.append(lambda _: gateway.close())
     probes.add_routes(app, registry, standing)
-    calls.add_routes(app, gateway)
+    sign_ins = SignIns(proxies)
+    calls.add_routes(app, gateway, sign_ins)
+    signing_in.add_routes(app, gateway, sign_ins)
     yarn.add_routes(app, gateway, standing)
     streams.add_routes(app, brokers)
     dashboard.add_routes(app)

@@ -1,8 +1,8 @@
-"""The state and system streams as server-sent events."""
+"""The state and system streams over HTTP."""
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import contextmanager, suppress
 
 from aiohttp import web
@@ -11,7 +11,9 @@ from rmbus.bus.errors import BrokerRefusal
 from rmbus.bus.link import Brokers
 from rmbus.client.client import Client, RequestFailed
 from rmbus.failover import Unavailable
-from rmbus.web.errors import refusal_response
+from rmbus.web.errors import Rejection, replying_to_rejections
+from rmbus.web.followers import EventFollower, Follower, SocketFollower
+from rmbus.web.guards import refuse_other_sites
 from rmbus.web.tails import StateTail, SystemTail, Tail
 
 MAX_FOLLOWERS = 100  # Of each stream, on each head.
@@ -21,13 +23,6 @@ _LINGER_SECONDS = 60
 _STALL_SECONDS = 30
 _KEEP_ALIVE_SECONDS = 2
 _EVENT_ID = re.compile(r"[0-9]{1,20}-[0-9a-f]{8}")
-_RESET = b'data: {"type":"reset"}\n\n'
-_HEADERS = {
-    "Content-Type": "text/event-stream",
-    "Cache-Control": "no-store",
-    "X-Content-Type-Options": "nosniff",
-    "X-Accel-Buffering": "no",  # Or nginx would hold events back.
-}
 
 
 def add_routes(app: web.Application, brokers: Brokers) -> None:
@@ -42,7 +37,8 @@ def add_routes(app: web.Application, brokers: Brokers) -> None:
         await client.close()
 
     app.cleanup_ctx.append(close_at_the_end)
-    app.add_routes(web.get(path, audience.serve, allow_head=False) for path, audience in audiences.items())
+    for path, audience in audiences.items():
+        app.router.add_get(path, replying_to_rejections(audience.serve), allow_head=False)
 
 
 class _Audience:
@@ -55,15 +51,25 @@ class _Audience:
         self._lingering: asyncio.TimerHandle | None = None
 
     async def serve(self, request: web.Request) -> web.StreamResponse:
+        is_socket = request.headers.get("Upgrade", "").strip().lower() == "websocket"
+        if is_socket:
+            refuse_other_sites(request)  # A browser lets any site read a WebSocket, unlike other answers.
         last_id = request.headers.get("Last-Event-ID", "").strip()
         if last_id and not _EVENT_ID.fullmatch(last_id):
-            return refusal_response("invalid", "Last-Event-ID must be the id of an event, such as 42-0badf00d")
+            raise Rejection("invalid", "Last-Event-ID must be the id of an event, such as 42-0badf00d")
         if self._followers >= MAX_FOLLOWERS:
-            return refusal_response("unavailable", f"this head has {MAX_FOLLOWERS} followers of this stream")
+            raise Rejection("unavailable", f"this head has {MAX_FOLLOWERS} followers of this stream")
         with self._admitted() as (tail, reading):
             if cause := await _why_unstarted(tail, reading):
-                return refusal_response("unavailable", cause)
-            return await _follow(request, tail, reading, last_id)
+                raise Rejection("unavailable", cause)
+            follower = SocketFollower() if is_socket else EventFollower()
+            try:
+                async with follower.answering(request):
+                    await _follow(follower, tail, reading, last_id)
+            except (TimeoutError, ConnectionError):
+                if request.transport:
+                    request.transport.abort()  # Closing it would wait for the follower to read what is buffered.
+            return follower.response
 
     async def close(self) -> None:
         """Its connection must begin to close before the event loop ends, or the process would hang on it."""
@@ -109,36 +115,28 @@ async def _why_unstarted(tail: Tail, reading: asyncio.Task[None]) -> str | None:
     return None if tail.end else f"{tail.stream} can't be read now: there is no master, or the broker is out"
 
 
-async def _follow(request: web.Request, tail: Tail, reading: asyncio.Task[None], last_id: str) -> web.StreamResponse:
-    response = web.StreamResponse(headers=_HEADERS)
-    try:
-        await response.prepare(request)
-        await _send(response, b"retry: 1000\n\n")
-        number = await tail.number_after(last_id) if last_id else tail.beginning
-        while not reading.done():
-            if number is None or number < tail.first:
-                await _send(response, _RESET)
-                number = tail.beginning
-            elif number < tail.end:
-                await _send(response, b"id: %s\ndata: %s\n\n" % (tail[number].id.encode(), tail[number].line))
-                number += 1
-            else:
-                await _wait_for_more(response, tail, number)
-    except (TimeoutError, ConnectionError):
-        if request.transport:
-            request.transport.abort()  # Closing it would wait for the follower to read what is buffered.
-    return response
+async def _follow(follower: Follower, tail: Tail, reading: asyncio.Task[None], last_id: str) -> None:
+    number = await tail.number_after(last_id) if last_id else tail.beginning
+    while not reading.done():
+        if number is None or number < tail.first:
+            await _in_time(follower.reset())
+            number = tail.beginning
+        elif number < tail.end:
+            await _in_time(follower.send(tail[number]))
+            number += 1
+        else:
+            await _wait_for_more(follower, tail, number)
 
 
-async def _wait_for_more(response: web.StreamResponse, tail: Tail, number: int) -> None:
+async def _wait_for_more(follower: Follower, tail: Tail, number: int) -> None:
     try:
         async with asyncio.timeout(_KEEP_ALIVE_SECONDS):
             await tail.wait_for(number)
     except TimeoutError:
-        await _send(response, b":\n\n")  # Only a write shows that a follower has gone.
+        await _in_time(follower.keep_alive(is_stalled=tail.is_stalled))  # Only a write shows that a follower has gone.
 
 
-async def _send(response: web.StreamResponse, data: bytes) -> None:
+async def _in_time(sending: Awaitable[None]) -> None:
     async with asyncio.timeout(_STALL_SECONDS):
-        await response.write(data)
+        await sending
     await asyncio.sleep(0)  # A write to a quick follower never waits, and the head has its lease to keep.

@@ -1,6 +1,7 @@
 """The newest messages of a stream, which a head reads once however many follow it."""
 
 import asyncio
+import time
 import zlib
 from abc import ABC, abstractmethod
 from collections import deque
@@ -19,6 +20,7 @@ from rmbus.messages.requests import QueryState
 
 _RECENT_EVENTS = 1000
 _CATCH_UP_SECONDS = 3
+_REOPEN_SECONDS = 3  # A quiet stream is opened again now and then, which is no outage.
 _BYTES_OF_AN_ENTRY = 200  # Beside its body, so that tiny messages are bounded too.
 _MOST_BYTES = 256 * 2**20
 
@@ -45,6 +47,12 @@ class Tail(ABC):
         self._numbers: dict[str, int] = {}
         self._bytes = 0
         self._grown = asyncio.Event()
+        self._closed_at: float | None = None
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether the stream can't be read now. It may have had messages since the last entry."""
+        return self._closed_at is not None and time.monotonic() - self._closed_at > _REOPEN_SECONDS
 
     @property
     def end(self) -> int:
@@ -64,8 +72,8 @@ class Tail(ABC):
 
     async def read(self) -> None:
         """Raises only if it can't start."""
-        client = self._client
-        messages = read_stream(client.brokers, self.stream, await self._find_start(), client.timeout, self._silence)
+        client, start = self._client, await self._find_start()
+        messages = read_stream(client.brokers, self.stream, start, client.timeout, self._silence, self._note_link)
         async with aclosing(messages):
             async for offset, body in messages:
                 try:
@@ -91,6 +99,9 @@ class Tail(ABC):
 
     def __getitem__(self, number: int) -> Entry:
         return self._entries[number - self.first]
+
+    def _note_link(self, is_open: bool) -> None:
+        self._closed_at = None if is_open else self._closed_at or time.monotonic()
 
     def _append(self, entry: Entry) -> None:
         self._numbers[entry.id] = self.end

@@ -58,4 +58,4 @@ def test_what_the_dockerfile_copies_builds_a_wheel_with_the_dashboard(tmp_path):
     subprocess.run(pip, cwd=tmp_path, check=True)
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
-        assert set(map(str, Path("rmbus/web/static").iterdir())) <= set(archive.namelist())
+        assert {str(each) for each in Path("rmbus/web/static").rglob("*") if each.is_file()} <= set(archive.namelist())

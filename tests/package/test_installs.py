@@ -35,8 +35,9 @@ def test_an_installed_rmbus_runs_a_job_and_serves_its_dashboard(source, tmp_path
         try:
             address = eventually(lambda: re.search(r"(http://\S+)/metrics", log.read_text()), 120)[1]
             assert subprocess.check_output([rmbus, "run", "--cpu", "0.1", "echo", "hello"], **away) == b"hello\n"
-            for file in (CHECKOUT / "rmbus/web/static").iterdir():
-                path = "/" if file.name == "index.html" else f"/static/{file.name}"
+            web = CHECKOUT / "rmbus/web"
+            for file in (each for each in web.rglob("*") if each.suffix in (".html", ".css", ".js", ".mjs", ".svg")):
+                path = "/" if file.name == "index.html" else f"/{file.relative_to(web)}"
                 with urllib.request.urlopen(address + path) as response:
                     assert response.read() == file.read_bytes()
         finally:

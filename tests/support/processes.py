@@ -75,7 +75,7 @@ class Process:
 
 
 class HeadProcess(Process):
-    def __init__(self, urls, folder, name="h1", config=QUICK, state_dir=None):
+    def __init__(self, urls, folder, name="h1", config=QUICK, state_dir=None, flags=()):
         self.name, (self.port,) = name, free_ports(1)
         self.config_path = folder / f"{name}.toml"
         self.state_dir = state_dir or folder / name
@@ -83,7 +83,7 @@ class HeadProcess(Process):
         if config is not None:
             self.config_path.write_text(config)
             arguments += ["--config", self.config_path]
-        super().__init__(arguments, folder, name, urls if isinstance(urls, str) else ",".join(urls))
+        super().__init__([*arguments, *flags], folder, name, urls if isinstance(urls, str) else ",".join(urls))
 
     def get(self, path):
         try:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import islice, pairwise
 
+import aiohttp
 import pytest
 
 from rmbus.web.streams import MAX_FOLLOWERS
@@ -112,6 +113,17 @@ def test_an_id_that_the_stream_lacks_gets_a_reset_and_a_full_state(heads, follow
 def test_a_malformed_id_is_refused(heads, follow, last_id):
     response = follow(heads[0], "/v1/system", last_id).response
     assert (response.status, json.load(response)["error"]) == (400, "invalid")
+
+
+async def test_a_websocket_has_the_same_messages_and_is_not_for_other_sites(heads, wire):
+    address = f"http://127.0.0.1:{heads[0].port}"
+    async with aiohttp.ClientSession(address) as session:
+        async with session.ws_connect("/v1/state", origin=address) as states:
+            assert (await states.receive_json(timeout=30))["full"]
+        async with session.ws_connect("/v1/system") as events:
+            assert (await events.receive_json(timeout=30))["event"] == "boot"
+        with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
+            await session.ws_connect("/v1/state", origin="http://127.0.0.1:1")
 
 
 def test_a_message_cannot_break_out_of_its_event(heads, wire, follow):
