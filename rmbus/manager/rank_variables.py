@@ -93,5 +93,7 @@ class GangVariables:
         return RoomOrder(step.host, size.memory_mb, size.millicpu / 1000)
 
     def gpus_of(self, task: Task) -> list[int]:
-        """PyTorch picks a GPU by its local rank, so each rank sees those of all its peers on the node."""
-        return (self._on_node[task.start.node][2].devices or {}).get("gpu", [])
+        """PyTorch picks a GPU by its local rank, so each sees its peers' on the node, unless its step says which."""
+        step = self._app.spec.step
+        holder = task.start if step and step.shared is not None else self._on_node[task.start.node][2]
+        return (holder.devices or {}).get("gpu", [])

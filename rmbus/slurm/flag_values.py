@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from rmbus.slurm.errors import Failure
+from rmbus.slurm.errors import Failure, complain
 from rmbus.slurm.flags import Options
 
 BAD_VALUE = 255  # The exit code.
+_MODES = ("append", "truncate")
 Value = TypeVar("Value")
 
 
@@ -35,6 +36,10 @@ def count_of(options: Options, name: str) -> int | None:
     return int(text)
 
 
+def open_mode(options: Options) -> str:
+    return value_of(options, "open-mode", lambda text: _MODES[("a", "t").index(text[:1].lower())]) or "truncate"
+
+
 def unsupported(options: Options, name: str, why: object) -> Failure:
     flag = f"--{name}={options[name][:80]}".removesuffix("=")
     return Failure(f"{flag} is not supported by rmbus: {why}{options.place_of(name)}", BAD_VALUE)
@@ -46,3 +51,9 @@ class Rejected(Failure):
     def __init__(self, cause: str, detail: object = "") -> None:
         super().__init__(cause)
         self.detail = str(detail)
+
+    def explained(self, command: str, failed: str) -> Failure:
+        """Says the detail, and gives the failure that ends the command."""
+        if self.detail:
+            complain(command, self.detail)
+        return Failure(f"{failed}{self}")

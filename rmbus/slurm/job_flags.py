@@ -1,6 +1,9 @@
 """The flags that describe a job, which sbatch, srun and salloc share."""
 
-from rmbus.slurm.flags import Flag, advisory, refused
+from rmbus.slurm.errors import tell
+from rmbus.slurm.flags import Flag, Options, advisory, refused
+
+HETEROGENEOUS = "A heterogeneous job is not supported by rmbus: all of a job's nodes are alike"
 
 JOB_FLAGS = (
     Flag("-A --account=NAME", "Recorded with the job"),
@@ -114,6 +117,11 @@ _FLAG_OF_VARIABLE = {
     "USE_MIN_NODES": "use-min-nodes",
     "WCKEY": "wckey",
 }
+
+
+def list_if_verbose(command: str, options: Options) -> None:
+    for name, value in sorted(options.items()) if "verbose" in options else ():
+        tell(command, f"{name:<20}: {value or 'set'}")
 
 
 def input_variables(prefix: str) -> dict[str, str]:

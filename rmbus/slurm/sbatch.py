@@ -13,10 +13,10 @@ from rmbus.slurm.calling import call
 from rmbus.slurm.directives import Directives
 from rmbus.slurm.errors import Failure, complain, printable, tell, warn
 from rmbus.slurm.exports import exported, inherited_process, login_environment, variables_in
-from rmbus.slurm.flag_values import BAD_VALUE, Rejected, value_of
+from rmbus.slurm.flag_values import BAD_VALUE, Rejected, open_mode
 from rmbus.slurm.flags import Flag, Options, Parser, advisory, refused
 from rmbus.slurm.ids import job_number
-from rmbus.slurm.job_flags import JOB_FLAGS, input_variables
+from rmbus.slurm.job_flags import HETEROGENEOUS, JOB_FLAGS, input_variables, list_if_verbose
 from rmbus.slurm.outcomes import STOP_NOTICES, exit_code_at_end, forecast
 from rmbus.slurm.patterns import native_pattern
 from rmbus.slurm.scripts import read_batch_script, wrapped
@@ -70,7 +70,7 @@ _ARRAY = re.compile(r"\s*\[?(?P<indexes>[^%\[\]]*)\]?(?:%(?P<parallel>[0-9]{1,9}
 def main(arguments: list[str]) -> int:
     typed, words = PARSER.read_command_line(arguments, permute=False)
     if words[:1] == [":"]:
-        raise Failure("A heterogeneous job is not supported by rmbus: all of a job's nodes are alike", BAD_VALUE)
+        raise Failure(HETEROGENEOUS, BAD_VALUE)
     command, script = _command_and_script(Options(typed), words)
     directives = Directives(PARSER, script)
     options = PARSER.settle([*directives.options, *PARSER.read_variables(_VARIABLES, os.environ), *typed])
@@ -103,8 +103,7 @@ def _mention(directives: Directives, options: Options) -> None:
         raise Failure(f"{directives.foreign} is not supported by rmbus: {advice}", BAD_VALUE)
     for warning in () if "quiet" in options else directives.warnings:
         warn("sbatch", warning)
-    for name, value in sorted(options.items()) if "verbose" in options else ():
-        tell("sbatch", f"{name:<20}: {value or 'set'}")
+    list_if_verbose("sbatch", options)
 
 
 def own_fields(job: Job, command: list[str], script: str) -> dict[str, Any]:
@@ -126,7 +125,7 @@ def own_fields(job: Job, command: list[str], script: str) -> dict[str, Any]:
         "input": file(options.get("input")),
         "output": file(options.get("output") or ("slurm-%A_%a.out" if indexes else "slurm-%j.out")),
         "error": file(options.get("error")),
-        "output_mode": value_of(options, "open-mode", _open_mode) or "truncate",
+        "output_mode": open_mode(options),
         "requeue": options.last_of("requeue", "no-requeue") != "no-requeue",
         "warning": job.warning,
         "stop_notices": STOP_NOTICES,
@@ -147,10 +146,6 @@ def _array(options: Options) -> tuple[Indexes | None, int | None]:
     except ValueError as error:
         raise Rejected("Invalid job array specification", f"{error}{options.place_of('array')}") from None
     return indexes, min(int(found["parallel"] or 0), MAX_PROCESSES) or None
-
-
-def _open_mode(text: str) -> str:
-    return ("append", "truncate")[("a", "t").index(text[:1].lower())]
 
 
 def _environment(options: Options) -> dict[str, str]:
