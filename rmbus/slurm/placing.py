@@ -47,19 +47,25 @@ def _suits(node: NodeOccupancy, room: Room, constraint: Constraint | None) -> bo
     return not constraint or constraint.is_met_by(each for each in constraint.features if label_for(each, node.labels))
 
 
-async def fitted_to_nodes(client: Client, room: Room, counts: range | None) -> list[tuple[Room, int | None]]:
-    """For each size of node in the cluster, the job on the fewest of them that hold it. A loose job has no `counts`.
+async def fitted_to_nodes(client: Client, room: Room, counts: range) -> list[tuple[Room, int | None]]:
+    """For each size of node in the cluster, the job on the fewest of them that hold it.
+
+    Many scripts count on that, as they run threads on the CPUs of their tasks. Last comes the job on any nodes (None),
+    if it can be, for a cluster whose nodes differ too much to take equal parts.
 
     Memory that nobody asked for must not keep a job from the CPUs that it did ask for, so that shrinks to fit.
     """
     fitted: dict[tuple[int, int], tuple[Room, int | None]] = {}
+    least = room
     for items in {tuple(node.capacity.items()) for node in await client.nodes()}:
         capacity = dict(items)
         per_cpu = int(_USABLE_MEMORY * capacity.get("memory_mb", 0) / max(capacity.get("cpu", 1), 1))
         modest = room._replace(default_memory=max(min(room.default_memory, per_cpu), 1))
-        for nodes in _fewest(modest, counts, capacity) if counts else [None]:
-            fitted[nodes or 0, -modest.default_memory] = modest, nodes
-    return [fitted[key] for key in sorted(fitted)][:_MOST_TRIES]
+        least = min(least, modest, key=lambda each: each.default_memory)
+        for nodes in _fewest(modest, counts, capacity):
+            fitted[nodes, -modest.default_memory] = modest, nodes
+    tries = [fitted[key] for key in sorted(fitted)][:_MOST_TRIES]
+    return [*tries, (least, None)] if room.is_loose and len(counts) > 1 else tries
 
 
 def _fewest(room: Room, counts: range, capacity: Amounts) -> range:

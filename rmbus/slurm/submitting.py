@@ -89,13 +89,12 @@ class Job:
         if self.options.get("reservation"):
             return await self._send(client, await self._in_reservation(client, fields), 1)
         counts = self._node_counts(is_array="indexes" in own)
-        is_loose = self.room.is_loose and "indexes" not in own
         try:
-            return await self._send(client, self.room.fields(None if is_loose else counts[0]) | fields, counts[0])
+            return await self._send(client, self.room.fields(counts[0]) | fields, counts[0])
         except Rejected as refusal:
             if str(refusal) != NO_SUCH_NODES:
                 raise
-            for room, nodes in await fitted_to_nodes(client, self.room, None if is_loose else counts):
+            for room, nodes in await fitted_to_nodes(client, self.room, counts):
                 with suppress(Rejected):
                     return await self._send(client, room.fields(nodes) | fields, nodes or 1)
             raise
