@@ -13,7 +13,7 @@ from rmbus.client.apps import callers_task
 
 _AS_IN_RUN = {
     *("resources", "nodes", "blacklist", "name", "time_limit", "grace", "ports", "stdin", "pty"),
-    *("extra", "folder", "output", "error", "command", "label_lines", "urls", "timeout"),
+    *("extra", "variables", "folder", "input", "output", "error", "command", "label_lines", "urls", "timeout"),
 }
 
 

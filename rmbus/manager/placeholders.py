@@ -54,7 +54,7 @@ class Placeholders:
         is_rank = app.shares and not app.keeps_places
         here = range(first, first + share.ranks) if is_rank else range(1)
         rank = start.index if is_rank else 0
-        values = common | {"rank": rank, "local_rank": rank - here[0], "ranks_here": ",".join(map(str, here))}
+        values: Values = common | {"rank": rank, "local_rank": rank - here[0], "ranks_here": ",".join(map(str, here))}
         values |= {"node_rank": node_rank, "cpus": _cpus_of(share)}
         if gpus := (share.devices or {}).get("gpu"):
             values |= {"gpus": len(gpus), "gpu_ids": ",".join(map(str, gpus))}

@@ -1,6 +1,7 @@
 """What can be told of a job's nodes only by looking at the cluster's."""
 
 from bisect import bisect_left
+from collections.abc import AsyncIterator
 from typing import Any
 
 from rmbus.client.client import Client
@@ -47,25 +48,26 @@ def _suits(node: NodeOccupancy, room: Room, constraint: Constraint | None) -> bo
     return not constraint or constraint.is_met_by(each for each in constraint.features if label_for(each, node.labels))
 
 
-async def fitted_to_nodes(client: Client, room: Room, counts: range) -> list[tuple[Room, int | None]]:
-    """For each size of node in the cluster, the job on the fewest of them that hold it.
+async def shapes_to_try(client: Client, room: Room, counts: range) -> AsyncIterator[tuple[Room, int | None]]:
+    """The job and a number of nodes, fewest first: many scripts run threads on the CPUs of all their tasks.
 
-    Many scripts count on that, as they run threads on the CPUs of their tasks. Last comes the job on any nodes (None),
-    if it can be, for a cluster whose nodes differ too much to take equal parts.
-
-    Memory that nobody asked for must not keep a job from the CPUs that it did ask for, so that shrinks to fit.
+    Most jobs fit as they are. For the others, each size of node in the cluster gives a number. Memory that nobody asked
+    for shrinks to fit there, so that it keeps no job from its CPUs. Last comes the job on any nodes (None), for a
+    cluster whose nodes differ too much to take equal parts.
     """
-    fitted: dict[tuple[int, int], tuple[Room, int | None]] = {}
-    least = room
+    yield room, counts[0]
+    fitted: set[tuple[int, int]] = set()
+    least_memory = room.default_memory
     for items in {tuple(node.capacity.items()) for node in await client.nodes()}:
         capacity = dict(items)
         per_cpu = int(_USABLE_MEMORY * capacity.get("memory_mb", 0) / max(capacity.get("cpu", 1), 1))
-        modest = room._replace(default_memory=max(min(room.default_memory, per_cpu), 1))
-        least = min(least, modest, key=lambda each: each.default_memory)
-        for nodes in _fewest(modest, counts, capacity):
-            fitted[nodes, -modest.default_memory] = modest, nodes
-    tries = [fitted[key] for key in sorted(fitted)][:_MOST_TRIES]
-    return [*tries, (least, None)] if room.is_loose and len(counts) > 1 else tries
+        memory = min(room.default_memory, max(per_cpu, 1))
+        least_memory = min(least_memory, memory)
+        fitted.update((nodes, memory) for nodes in _fewest(room._replace(default_memory=memory), counts, capacity))
+    for nodes, memory in sorted(fitted, key=lambda each: (each[0], -each[1]))[:_MOST_TRIES]:
+        yield room._replace(default_memory=memory), nodes
+    if room.is_loose and len(counts) > 1:
+        yield room._replace(default_memory=least_memory), None
 
 
 def _fewest(room: Room, counts: range, capacity: Amounts) -> range:

@@ -4,7 +4,6 @@ import os
 import re
 import socket
 import time
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from rmbus.slurm.errors import Failure, tell, warn
 from rmbus.slurm.features import Constraint
 from rmbus.slurm.flag_values import Rejected, Unsupported, unsupported, value_of
 from rmbus.slurm.flags import Options
-from rmbus.slurm.placing import choose_nodes, fitted_to_nodes
+from rmbus.slurm.placing import choose_nodes, shapes_to_try
 from rmbus.slurm.room import NO_SUCH_NODES, Room
 from rmbus.slurm.spans import parse_time_limit
 from rmbus.slurm.times import parse_moment
@@ -89,15 +88,13 @@ class Job:
         if self.options.get("reservation"):
             return await self._send(client, await self._in_reservation(client, fields), 1)
         counts = self._node_counts(is_array="indexes" in own)
-        try:
-            return await self._send(client, self.room.fields(counts[0]) | fields, counts[0])
-        except Rejected as refusal:
-            if str(refusal) != NO_SUCH_NODES:
-                raise
-            for room, nodes in await fitted_to_nodes(client, self.room, counts):
-                with suppress(Rejected):
-                    return await self._send(client, room.fields(nodes) | fields, nodes or 1)
-            raise
+        async for room, nodes in shapes_to_try(client, self.room, counts):
+            try:
+                return await self._send(client, room.fields(nodes) | fields, nodes or 1)
+            except Rejected as refusal:
+                if str(last := refusal) != NO_SUCH_NODES:
+                    break
+        raise last
 
     def _node_counts(self, *, is_array: bool) -> range:
         if not (counts := self.room.node_counts):

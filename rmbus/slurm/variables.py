@@ -64,6 +64,7 @@ _VARIABLE_OF_FLAG = {
     "ntasks-per-node": "SLURM_NTASKS_PER_NODE",
     "ntasks-per-socket": "SLURM_NTASKS_PER_SOCKET",
     "qos": "SLURM_JOB_QOS",
+    "threads-per-core": "SLURM_THREADS_PER_CORE",
     "reservation": "SLURM_JOB_RESERVATION",
 }
 
