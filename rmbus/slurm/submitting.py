@@ -14,8 +14,9 @@ from rmbus.client.client import Client, RequestFailed
 from rmbus.messages.apps import AppsReply, QueryApps, Submit, SubmitReply
 from rmbus.messages.signals import parse_signal
 from rmbus.slurm import notes
+from rmbus.slurm.checking import checked_submission
 from rmbus.slurm.dependencies import parse_dependencies
-from rmbus.slurm.errors import Failure, tell, warn
+from rmbus.slurm.errors import tell, warn
 from rmbus.slurm.features import Constraint
 from rmbus.slurm.flag_values import Rejected, Unsupported, unsupported, value_of
 from rmbus.slurm.flags import Options
@@ -29,8 +30,6 @@ KILL_WAIT = 30  # Seconds from SIGTERM to SIGKILL.
 BAD_DEPENDENCY = "Job dependency problem"
 
 _SIGNAL = re.compile(r"(?:(?P<flags>[BR]{1,2}):)?(?P<signal>\w+)(?:@(?P<before>[0-9]{1,5}))?", re.IGNORECASE)
-_FAULTY_FIELD = re.compile(r"(?P<cause>.+) - at `(?:key` in `)?\$\.(?P<field>\w+).*")
-_FLAG_OF_FIELD = {"name": "job-name", "class": "partition", "ranks": "ntasks", "node_count": "nodes", "folder": "chdir"}
 _NOTE_OF_FLAG = {
     "account": notes.ACCOUNT,
     "qos": notes.QOS,
@@ -122,7 +121,7 @@ class Job:
             inherited = {name: value for name, value in fields["environment"].items() if name not in NEVER_INHERITED}
             counts = dict.fromkeys(("SLURM_NTASKS", "SLURM_NPROCS"), str(tasks)) if tasks else {}
             fields["environment"] = inherited | self.variables | counts
-        self.sent = self._checked(fields)
+        self.sent = checked_submission(fields, self.options)
         try:
             reply = await client.request(self.sent, SubmitReply)
         except RequestFailed as error:
@@ -134,18 +133,6 @@ class Job:
         for warning in reply.warnings:
             self._warn(warning)
         return reply
-
-    def _checked(self, fields: dict[str, Any]) -> Submit:
-        try:
-            return msgspec.convert(fields, Submit)
-        except msgspec.ValidationError as error:
-            found = _FAULTY_FIELD.fullmatch(str(error))
-            flag = _FLAG_OF_FIELD.get(found["field"], found["field"]) if found else ""
-            if found and flag in self.options:
-                raise Failure(
-                    f"Invalid --{flag} specification: {found['cause']}{self.options.place_of(flag)}"
-                ) from None
-            raise Rejected(str(error)) from None
 
     def _notes(self, tasks: int | None) -> dict[str, str]:
         room, options = self.room, self.options

@@ -8,6 +8,7 @@ import pytest
 from rmbus.messages.dependencies import After, Dependencies
 from rmbus.messages.indexes import Indexes
 from rmbus.slurm import sbatch
+from rmbus.slurm.checking import checked_submission
 from rmbus.slurm.dependencies import parse_dependencies
 from rmbus.slurm.directives import Directives
 from rmbus.slurm.errors import Failure
@@ -74,6 +75,22 @@ def test_a_bad_directive_is_named(line, code, said, tmp_path, capsys):
     (tmp_path / "job").write_text(f"#!/bin/sh\n#SBATCH {line}\n")
     assert run("sbatch", [str(tmp_path / "job")]) == code
     assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "fields", "said"),
+    [
+        ("-J a", {"name": "a\nb"}, "Invalid --job-name specification: it has a character that is not allowed"),
+        ("-t 1", {"time_limit": 1e10}, "Invalid --time specification: it is past rmbus's limit of 1000000000"),
+        ("-A a --comment " + "c" * 1001, {"notes": {"comment": "c" * 1001}}, "Invalid --comment specification"),
+        ("-o d/", {"output": "d/"}, "Invalid --output specification: it names a folder"),
+        ("--wrap a", {"script": "#!/bin/sh\n\udcff"}, "An argument or a name is not UTF-8 text"),
+    ],
+    ids=range(5),
+)
+def test_a_value_past_a_limit_is_named_by_its_flag(flags, fields, said):
+    with pytest.raises(Failure, match=said):
+        checked_submission({"command": ["true"]} | fields, sbatch.PARSER.parse(flags.split())[0])
 
 
 def room(flags):
