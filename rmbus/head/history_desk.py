@@ -134,7 +134,7 @@ class HistoryDesk:
         ids = list({*query.ids, *(full_id(self._cluster.apps, job) + dot + task for job, dot, task in parts)})
         query = replace(query, ids=ids, steps_of=[full_id(self._cluster.apps, each) for each in query.steps_of])
         found, after = await self._store.read(partial(search.find_records, query=query))
-        found = [each if self._is_insider(user, each) else answers.for_strangers(each) for each in found]
+        found = [answers.for_strangers(each) if self._is_hidden_from(user, each) else each for each in found]
         return HistoryReply(ok=True, message=f"records: {len(found)}", records=found, gaps=self._gaps(), next=after)
 
     async def _usage(self, query: QueryUsage) -> Reply:
@@ -185,6 +185,9 @@ class HistoryDesk:
 
     def _is_insider(self, sender: str, record: Record) -> bool:
         return self._roles.is_insider(sender, record.user, record.id, record.parent, record.reservation)
+
+    def _is_hidden_from(self, sender: str, record: Record) -> bool:
+        return answers.may_be_private(record) and not self._is_insider(sender, record)
 
     def _gaps(self) -> list[Gap]:
         return self._store.spans.gaps_in(expected_of(self._cluster, self._clock()))

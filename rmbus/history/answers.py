@@ -16,6 +16,11 @@ from rmbus.messages.record_views import app_info_of, task_info_of
 from rmbus.messages.replies import Refused
 
 
+def may_be_private(record: Record) -> bool:
+    """Most attempts are the same for everybody, which spares a long listing the check of each."""
+    return record.level == "work" or record.message is not None
+
+
 def for_strangers(record: Record) -> Record:
     message = record.message and public_reason(Reason(record.cause or "", record.message)).message
     return replace(record, command=None, folder=None, output=None, error=None, message=message)

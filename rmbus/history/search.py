@@ -158,7 +158,7 @@ def _gather(
 ) -> list[_Row]:
     (text,) = database.execute(f"SELECT json_group_array({shape}) FROM ({rows})", values).fetchone()
     try:
-        return msgspec.json.decode(text, type=list[kind])  # type: ignore[valid-type]
+        return msgspec.json.decode(text, type=list[kind], strict=False)  # type: ignore[valid-type]
     except msgspec.DecodeError as error:
         raise Damaged(f"a row can't be read: {error}") from None
 

@@ -93,10 +93,9 @@ def _from_json(name: str) -> str:
 
 
 def _to_json(name: str) -> str:
+    """It is for a decoder that is not strict, which takes a number for true, and a number in text for a time."""
     if name in _TIMES:
-        return f"strftime('%Y-%m-%dT%H:%M:%fZ', {name} / 1000.0, 'unixepoch')"
-    if name == "resources_per_node":  # SQLite has only numbers for true and false.
-        return f"json(CASE WHEN {name} THEN 'true' END)"
+        return f"{name} || 'e-3'"  # Writing dates or fractions would take a quarter of a query's time.
     value = f"ifnull({name}, '{_DEFAULTS[name]}')" if name in _DEFAULTS else name
     return f"json({value})" if name in _JSON else value
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 from contextlib import aclosing, closing
-from datetime import date
+from datetime import date, timedelta
 from random import Random
 
 import pytest
@@ -56,6 +56,15 @@ def test_text_comes_back_as_it_was_and_can_be_searched_for(index, path, text):
     assert find(path, level="work", ids=["job1"]) == [work]
     assert find(path, names=[text], users=[text], tags=[text], nodes=[text]) == [record]
     assert usage(path, by=["user", "tag"])[0].tag == text
+
+
+def test_every_millisecond_and_each_optional_value_comes_back_as_it_was(index, path):
+    own = {"level": "work", "task": None, "attempt": None, "message": "null", "resources_per_node": True}
+    ends = (moment(MIDNIGHT) + timedelta(milliseconds=each) for each in range(1000))
+    records = [replace(attempt(seq, **own), ended=ended) for seq, ended in enumerate(ends, 1)]
+    index.add(message(*records))
+    found = find(path, level="work")
+    assert found == records[::-1] and found[0].resources_per_node is True
 
 
 def test_any_search_finds_what_a_plain_filter_does_however_records_arrive(index, path):
