@@ -46,8 +46,8 @@ class JobId(NamedTuple):
 
 
 def split_ids(text: str) -> list[str]:
-    """At the commas and spaces that are not in brackets."""
-    return re.findall(r"(?:\[[^\[\]]*\]|[^,\s])+", text)
+    """At the commas and spaces that are not in brackets. An unset variable must not pass for no id at all."""
+    return re.findall(r"(?:\[[^\[\]]*\]|[^,\s])+", text) or [text]
 
 
 def job_number(app_id: str) -> int:

@@ -21,22 +21,12 @@ class Row(NamedTuple):
     nodes: list[Node]
 
 
-# Nodes that differ in one of these get rows of their own: always, or only with --exact.
-DIVIDING: set[Field[Row]] = set()
-DIVIDING_IF_EXACT: set[Field[Row]] = set()
-
-
-def _dividing(field: Field[Row], kind: set[Field[Row]] = DIVIDING) -> Field[Row]:
-    kind.add(field)
-    return field
-
-
 def _of_node(title: str, show: Callable[[Node], object], empty: str = "n/a") -> Field[Row]:
-    return _dividing(Field(title, lambda row: show(row.nodes[0]) if row.nodes else empty))
+    return Field(title, lambda row: show(row.nodes[0]) if row.nodes else empty)
 
 
 def _of_partition(title: str, show: Callable[[Partition], object]) -> Field[Row]:
-    return _dividing(Field(title, lambda row: show(row.partition)))
+    return Field(title, lambda row: show(row.partition))
 
 
 def _fixed(title: str, text: object) -> Field[Row]:
@@ -50,7 +40,7 @@ def _least(title: str, amount: Callable[[Node], int], rest: str = "") -> Field[R
         amounts = set(map(amount, row.nodes))
         return f"{min(amounts, default=0)}{'+' * (len(amounts) > 1)}{rest}"
 
-    return _dividing(Field(title, show, lambda row: min(map(amount, row.nodes), default=0)), DIVIDING_IF_EXACT)
+    return Field(title, show, lambda row: min(map(amount, row.nodes), default=0))
 
 
 def _spread(title: str, reading: Callable[[Node], float | None], form: str) -> Field[Row]:
@@ -61,18 +51,18 @@ def _spread(title: str, reading: Callable[[Node], float | None], form: str) -> F
         ends = (format(end(known(row)), form) for end in (min, max)) if known(row) else ["N/A"]
         return "-".join(dict.fromkeys(ends))
 
-    return _dividing(Field(title, show, lambda row: min(known(row), default=0)), DIVIDING_IF_EXACT)
+    return Field(title, show, lambda row: min(known(row), default=0))
 
 
 def _state(title: str, show: Callable[[str], str]) -> Field[Row]:
     def state(row: Row) -> str:
         return row.nodes[0].state if row.nodes else "n/a"
 
-    return _dividing(Field(title, lambda row: show(state(row)), lambda row: _STATE_ORDER.index(state(row))))
+    return Field(title, lambda row: show(state(row)), lambda row: _STATE_ORDER.index(state(row)))
 
 
 def _names(title: str, name: Callable[[Node], str]) -> Field[Row]:
-    return _dividing(Field(title, lambda row: compress(map(name, row.nodes)), _first_name))
+    return Field(title, lambda row: compress(map(name, row.nodes)), _first_name)
 
 
 def _first_name(row: Row) -> object:
@@ -80,12 +70,10 @@ def _first_name(row: Row) -> object:
 
 
 def _partition(mark: str) -> Field[Row]:
-    return _dividing(
-        Field(
-            "PARTITION",
-            lambda row: row.partition.name + mark * row.partition.is_default,
-            lambda row: row.partition.name,
-        )
+    return Field(
+        "PARTITION",
+        lambda row: row.partition.name + mark * row.partition.is_default,
+        lambda row: row.partition.name,
     )
 
 
@@ -110,7 +98,7 @@ def _limit(title: str, seconds: Callable[[Partition], float | None], absent: str
     def show(row: Row) -> str:
         return show_span(limit) if (limit := seconds(row.partition)) else absent
 
-    return _dividing(Field(title, show, lambda row: seconds(row.partition) or float("inf")))
+    return Field(title, show, lambda row: seconds(row.partition) or float("inf"))
 
 
 def _closed_by(node: Node, *, with_uid: bool = False) -> str:
@@ -175,3 +163,11 @@ _FIELDS: list[tuple[str, str, Field[Row]]] = [
 ]
 BY_LETTER = {letter: field for letter, _, field in _FIELDS if letter}
 BY_NAME = {name: field for _, name, field in _FIELDS}
+
+_OF_THE_GROUP = {BY_LETTER[letter] for letter in "ACDFN"}
+_SIZES = {BY_LETTER[letter] for letter in "cemOXz"}
+
+
+def divides(field: Field[Row], *, exact: bool) -> bool:
+    """Whether nodes that differ in this field get rows of their own."""
+    return field not in _OF_THE_GROUP and (exact or field not in _SIZES)

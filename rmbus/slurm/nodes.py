@@ -121,21 +121,20 @@ class Partition(NamedTuple):
         return "EXCLUSIVE" if self.rules.policy == "reserve" else "NO"
 
 
-async def read_cluster(client: Client, named: list[str] | None = None) -> tuple[list[Partition], list[Node]]:
+async def read_cluster(client: Client, named: Iterable[str] = ()) -> tuple[list[Partition], list[Node]]:
     """With all nodes, or with those that are named."""
-    load, found = await asyncio.gather(client.load(), client.nodes(abbreviate(named or [])))
+    load, found = await asyncio.gather(client.load(), client.nodes(abbreviate(named)))
     nodes = sorted(map(Node, found), key=lambda node: natural_order(node.name))
-    priorities = sorted({each.priority for each in load.classes}, reverse=True)
+    return partitions_of(load.classes, nodes), nodes
 
-    def nodes_of(rules: ClassLoad) -> list[Node]:
-        pools = set(rules.pools)
-        return [node for node in nodes if node.source.pool in pools]
 
-    partitions = [
-        Partition(rules, position, priorities.index(rules.priority) + 1, nodes_of(rules))
-        for position, rules in enumerate(load.classes)
-    ]
-    return partitions, nodes
+def partitions_of(classes: list[ClassLoad], nodes: list[Node]) -> list[Partition]:
+    priorities = sorted({each.priority for each in classes}, reverse=True)
+    partitions = []
+    for position, rules in enumerate(classes):
+        own = [node for node in nodes if node.source.pool in rules.pools]
+        partitions.append(Partition(rules, position, priorities.index(rules.priority) + 1, own))
+    return partitions
 
 
 def parse_node_state(text: str) -> str:

@@ -12,7 +12,7 @@ from rmbus.slurm.errors import Failure, complain, say
 from rmbus.slurm.flag_values import count_of
 from rmbus.slurm.flags import Flag, Options, Parser, refused, require_this_cluster
 from rmbus.slurm.formats import Layout, by_letters, by_names, in_order
-from rmbus.slurm.node_fields import BY_LETTER, BY_NAME, DIVIDING, DIVIDING_IF_EXACT, Row
+from rmbus.slurm.node_fields import BY_LETTER, BY_NAME, Row, divides
 from rmbus.slurm.nodes import Node, Partition, parse_node_state, read_cluster
 from rmbus.slurm.reservations import NONE_MESSAGE, find_reservations
 from rmbus.slurm.values import show_date
@@ -66,7 +66,10 @@ def main(arguments: list[str]) -> int:
 
     async def show(client: Client) -> int:
         while True:
-            lines = await (_reservations(client, options) if "reservation" in options else table.lines(client))
+            if "reservation" in options:
+                lines = await _reservations(client, options)
+            else:
+                lines = table.lines((await read_cluster(client, table.nodes))[0])
             print("".join(f"{line}\n" for line in _heading(options) + lines), end="\n" if pause else "", flush=True)
             if not pause:
                 return 0
@@ -86,15 +89,13 @@ class Table:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._layout = _layout_in(options)
-        self._named = hostlists.expand(options["nodes"]) if "nodes" in options else None
+        self.nodes = hostlists.expand(options.get("nodes", ""))
         self._is_in_state = _state_test(options.get("states") or "all")
         self._order = options.get("sort") or ("N" if "Node" in options else "#P,-t")
         self._sorted([])
-        dividing = DIVIDING | DIVIDING_IF_EXACT if "exact" in options else DIVIDING
-        self._dividing = [column.field for column in self._layout.columns if column.field in dividing]
+        self._dividing = [each.field for each in self._layout.columns if divides(each.field, exact="exact" in options)]
 
-    async def lines(self, client: Client) -> list[str]:
-        partitions, _ = await read_cluster(client, self._named)
+    def lines(self, partitions: list[Partition]) -> list[str]:
         if names := self._options.get("partition"):
             partitions = [each for each in partitions if each.name in names.split(",")]
         rows = self._sorted(list(self._rows(partitions)))
