@@ -91,7 +91,10 @@ def main(arguments: list[str]) -> int:
 def _command_and_script(typed: Options, words: list[str]) -> tuple[list[str], str]:
     """A script's command is its name and its arguments."""
     if "wrap" not in typed:
-        return words or ["sbatch"], read_batch_script(words[0] if words else None, typed.get("chdir"))
+        script = read_batch_script(words[0] if words else None, typed.get("chdir"))
+        # Scripts find their own folder by the Command of `scontrol show job`.
+        path = Path(typed.get("chdir", ""), *words[:1]).absolute()
+        return [str(path), *words[1:]] if path.is_file() else words or ["sbatch"], script
     if words:
         raise Failure("Script arguments not permitted with --wrap option")
     return ["wrap"], wrapped(typed["wrap"])

@@ -48,19 +48,11 @@ def test_errors_have_slurms_words_and_codes(slurm):
 @pytest.mark.long
 def test_a_signal_reaches_the_steps_the_script_or_both_and_a_step_is_cancelled_alone(slurm):
     (slurm.folder / "step.sh").write_text(f"trap 'echo step >> log' USR1; echo up >> log; {IDLE}")
-    body = (
-        f"trap 'echo script >> log' USR1; (trap '' USR1; exec rmbus step -- env --default-signal bash step.sh) & {IDLE}"
-    )
-    job, heard = slurm.sbatch("", body), ["up"]
-
-    def has_heard_all():
-        return sorted(slurm.lines("log")) == sorted(heard)
-
-    for flag, more in (("", ["step"]), ("--batch", ["script"]), ("--full", ["script", "step"])):
-        eventually(has_heard_all)
-        slurm.output(f"scancel {flag} --signal USR1 {job}")
-        heard.extend(more)
-    eventually(has_heard_all)
+    job = slurm.sbatch("", f"trap 'echo script >> log' USR1; srun bash step.sh & {IDLE}")
+    eventually(lambda: slurm.lines("log") == ["up"])
+    for flag, hearers in (("", {"step"}), ("--batch", {"script"}), ("--full", {"script", "step"})):
+        slurm.output(f": > log; scancel {flag} --signal USR1 {job}")
+        eventually(lambda wanted=hearers: set(slurm.lines("log")) == wanted)
     assert f"StepId={job}.0 " in slurm.output(f"scontrol show step {job}.0")
     slurm.output(f"scancel {job}.0")
     eventually(lambda: slurm.run(f"scontrol show step {job}.0").stdout == f"Job step {job}.0 not found\n")

@@ -149,10 +149,9 @@ def _size(job: Job, *, details: bool) -> Record:
 
 
 def _files(job: Job) -> Record:
-    """Only its owner and admins are told these. Slurm names a script by its whole path, and has none for --wrap."""
-    app, command = job.app, job.app.command or []
-    if command and _is_batch(app):
-        command = [] if command == ["wrap"] else [str(Path(app.folder or "", command[0])), *command[1:]]
+    """Only its owner and admins are told these. A script from --wrap or from the input has no command."""
+    app = job.app
+    command = [] if _is_batch(app) and app.command in (["wrap"], ["sbatch"]) else app.command or []
     streams = [f"StdErr={job.error_path}", "StdIn=/dev/null", f"StdOut={job.output_path}"]
     return [
         f"Command={' '.join(command) or _NULL}",
