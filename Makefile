@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder
 # The tests start rmbus many times, and each start would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-browser test-day test-deploy test-package test-access test-rabbitmq4 test-upgrade test-vm lint setup rabbitmq schemas bench bench-scale chaos faults fuzz
+.PHONY: demo test test-all test-browser test-day test-deploy test-package test-access test-rabbitmq4 test-upgrade test-vm lint manual setup rabbitmq schemas bench bench-scale chaos faults fuzz
 
 demo: setup
 	$(BIN)/rmbus demo
@@ -73,6 +73,9 @@ rabbitmq:
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt \
 		--config-settings editable_mode=compat --editable '.[dev]'
 	@touch $@
+
+manual: setup
+	$(BIN)/python -m tests.manual $(PAGES)
 
 schemas: .venv/installed
 	$(BIN)/python -m rmbus.cli.schemas schemas

@@ -42,6 +42,8 @@ def pytest_collection_modifyitems(items):
     """Tests that share a cluster stay on one worker. Those with a broker are the slowest, so they start first."""
     items.sort(key=lambda item: "broker" not in item.fixturenames)
     for item in items:
+        if item.get_closest_marker("xdist_group"):
+            continue
         folder = item.path.parent.name
         item.add_marker(pytest.mark.xdist_group(folder if folder in ("access", "day", "slurm") else item.path.stem))
 

@@ -1,9 +1,7 @@
-"""The examples in the README and the manual run as they are written."""
+"""The examples in the README and the manual run as they are written, and print what the pages show."""
 
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import msgspec
@@ -12,62 +10,48 @@ import pytest
 from rmbus.messages import codec
 from rmbus.messages.events import State, SystemEvent
 from rmbus.messages.replies import Reply
-from tests.support.agents import real_agents
-from tests.support.processes import environment
-from tests.support.wire import job
+from tests.manual import reference
+from tests.manual.examples import PAGES, Command, agrees, blocks, steps
+from tests.manual.reader import disagreements, shell_for
+
+# A benchmark's output is the page's figures, and takes minutes to get.
+WITH_EXAMPLES = [page for page in PAGES if page.stem != "benchmarks"]
 
 
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", Path(page).read_text(), re.DOTALL)
-
-
-@pytest.fixture(scope="module")
-def variables(shared_site):
-    head, wire = shared_site.head(), shared_site.wire()
-    wire.add_nodes("sim1", "sim2", "sim3")
-    wire.report(job("job1", "alice", 1))
-    with real_agents(shared_site, ["here"], "--single-user"):
-        yield environment(shared_site.folder, shared_site.url) | {
-            "RMBUS_METRICS": f"http://127.0.0.1:{head.port}/metrics"
-        }
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=pytest.mark.xdist_group(f"manual{n % 3}")) for n, page in enumerate(WITH_EXAMPLES)],
+    ids=str,
+)
+def test_examples_print_what_the_page_shows(page, broker, tmp_path):
+    assert any(isinstance(step, Command) and step.output for step in steps(page))
+    with shell_for(page, broker, tmp_path) as shell:
+        for command, real in disagreements(page, shell):
+            pytest.fail(f"$ {command.line}\n{real}\nThe page shows:\n{command.output}\n`make manual` rewrites it.")
 
 
 @pytest.mark.parametrize(
-    ("page", "number", "expected"),
+    ("shown", "real", "expected"),
     [
-        ("README.md", 0, '"sim1":"offline"'),
-        ("README.md", 1, "job1 alice 1"),
-        ("docs/history.md", 0, "gaps: []"),
-        ("docs/python.md", 0, "succeeded [b'hello"),
-        ("docs/python.md", 1, "'sim2': 'offline'"),
-        ("docs/python.md", 2, "succeeded hello"),
-        ("docs/python.md", 3, "'job1': "),
-        ("docs/python.md", 4, "start a"),
-        ("docs/interactive.md", 0, "0 5"),
+        ("ended 2027-01-05 08:00:00 after 1m 5s", "ended  2026-12-29 17:30:01 after 250ms", True),
+        ("first\n...\nlast", "first\nsecond\nthird\nlast", True),
+        ("4 tasks failed", "5 tasks failed", False),
+        ("hello", "hello\nTraceback", False),
+        ("", "Error", False),
     ],
 )
-def test_python_examples(variables, page, number, expected):
-    command = [sys.executable, "-c", examples(page, "python")[number]]
-    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as example:
-        try:
-            assert expected in example.stdout.readline()
-        finally:
-            example.kill()
+def test_only_times_and_measurements_may_differ(shown, real, expected):
+    assert agrees(shown, real) == expected
 
 
-def test_the_scrape_example(variables):
-    (scrape,) = (each for each in examples("README.md", "sh") if "curl" in each)
-    assert 'rmbus_nodes{status="online"}' in subprocess.check_output(["sh", "-c", scrape], env=variables, text=True)
+def test_the_command_reference_is_that_of_the_commands():
+    assert reference.PAGE.read_text() == reference.text(), "`make manual` writes it again"
 
 
 @pytest.mark.parametrize(
     "text",
-    [
-        text
-        for page in sorted(Path("docs").glob("*.md"))
-        for text in examples(page, "json")
-        if text.startswith('{"type"')
-    ],
+    [text for page in PAGES for text in blocks(page, "json") if text.startswith('{"type"')],
     ids=lambda text: json.loads(text)["type"],
 )
 def test_json_examples_are_valid_messages(text):
@@ -77,7 +61,7 @@ def test_json_examples_are_valid_messages(text):
     assert msgspec.json.decode(text, type=kinds[json.loads(text)["type"]])
 
 
-@pytest.mark.parametrize("page", [Path("README.md"), *sorted(Path("docs").glob("*.md"))], ids=str)
+@pytest.mark.parametrize("page", PAGES, ids=str)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page

@@ -10,7 +10,7 @@ import click
 from rmbus.version import VERSION
 
 # Each command's module and summary. A module is imported only when it is used, so that help is quick and a head small.
-_SECTIONS = {
+SECTIONS = {
     "Run work": {
         "run": ("run", "Run a command, show its output and return its exit code."),
         "submit": ("submit", "Queue a job."),
@@ -66,7 +66,7 @@ _SECTIONS = {
         "slurm": ("slurm", "Install sbatch, squeue and Slurm's other commands."),
     },
 }
-_MODULES = {name: module for commands in _SECTIONS.values() for name, (module, _) in commands.items()}
+_MODULES = {name: module for commands in SECTIONS.values() for name, (module, _) in commands.items()}
 
 
 class _LazyGroup(click.Group):
@@ -92,7 +92,7 @@ class _LazyGroup(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, commands in _SECTIONS.items():
+        for title, commands in SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl([(name, summary) for name, (_, summary) in commands.items()])
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.manual.examples import blocks
 from tests.support.agents import real_agents, supervisor_of
 from tests.support.processes import QUICK, RMBUS, eventually
 
@@ -207,7 +208,7 @@ def test_the_rules_file_is_reloaded_and_a_bad_one_keeps_the_old_rules(site, wire
 
 def test_the_manuals_distributed_shell_runs_through_a_failover(site, wire, tmp_path):
     shell, done = tmp_path / "shell.py", tmp_path / "done"
-    shell.write_text(re.search(r"```python\n(.*?)```", Path("docs/masters.md").read_text(), re.DOTALL)[1])
+    shell.write_text(blocks("docs/masters.md", "python")[0])
     script = 'echo $RMBUS_TASK >> "$0"; while [ ! -e "$0.go" ]; do sleep 0.05; done'
     eventually(lambda: len(wire.ask("query_heads")["heads"]) == 2)
     run = site.start("shell", "run", "--master", sys.executable, shell, 9, "sh", "-c", script, done)

@@ -1,14 +1,13 @@
 """The manual's examples and the Python helpers, on the kit."""
 
-import re
 from contextlib import aclosing
-from pathlib import Path
 
 import pytest
 
 from rmbus.client import Allocated, ApplicationMaster, Apps, RequestFailed, Work
+from tests.manual.examples import blocks
 
-SHELL, KIT_TEST = re.findall(r"```python\n(.*?)```", Path("docs/masters.md").read_text(), re.DOTALL)
+SHELL, KIT_TEST = blocks("docs/masters.md", "python")
 
 
 def defined_by(text):

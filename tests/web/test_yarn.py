@@ -18,7 +18,7 @@ from tests.support.agents import real_agents
 from tests.support.http import address_of, call, login, yarn
 from tests.support.processes import QUICK, eventually
 from tests.support.yarn import body, drive_every_route, entries, everything, new_id, output, submit, wait_for
-from tests.test_docs import examples
+from tests.manual.examples import blocks
 
 CLASSES = "[classes.batch]\ndefault = true\nweight = 300\n[classes.urgent]\nweight = 100\n"
 
@@ -238,13 +238,13 @@ async def test_our_own_client(heads, rm, mode):
 def test_the_manual_s_examples(rm, head, number):
     user, password = login("head")
     variables = os.environ | {"RMBUS_HTTP": address_of(head), "USER": user, "PASSWORD": password}
-    command = [sys.executable, "-c", examples("docs/yarn.md", "python")[number]]
+    command = [sys.executable, "-c", blocks("docs/yarn.md", "python")[number]]
     app_id = subprocess.check_output(command, env=variables, text=True).split()[0]
     assert wait_for(rm, app_id, "FINISHED", "FAILED")["finalStatus"] == "SUCCEEDED"
 
 
 def test_the_manual_s_master_in_curl(rm, head):
-    (script,) = examples("docs/masters.md", "sh")
+    (script,) = blocks("docs/masters.md", "sh")
     app_id = call(head, "submit", "head", command=["bash", "-c", script], master={}).json()["id"]
     assert wait_for(rm, app_id, "FINISHED", "FAILED")["finalStatus"] == "SUCCEEDED"
     assert '"exit_code":0' in output(head, app_id)
