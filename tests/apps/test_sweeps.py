@@ -110,7 +110,7 @@ def test_single_tasks_are_cancelled_and_the_rest_go_on():
     app = farm.submit(indexes="1-9:2,20", retries=3)
     assert farm.change("cancel", "bob", id=f"{app}.1").error == "not_authorized"
     assert "its tasks are 1-9:2,20" in farm.change("cancel", id=f"{app}.2").message
-    assert farm.change("cancel", id=app, tasks="1,5,9").message == f"cancelled 3 tasks of {app}"
+    assert farm.change("cancel", id=app, tasks="1,5,9").message == f"cancelled 3 tasks of job {app}"
     assert farm.app(app).waiting_tasks == "7,20"
     assert_snapshot_is_whole(farm)
     farm.take_over()

@@ -48,7 +48,7 @@ def cancel_tasks(recorder: Recorder, app: App, chosen: Indexes, now: float) -> s
         return f"none of those tasks of {app.id} waits or runs"
     recorder.record(TasksCancelled(app.id, tasks))
     stop_tasks(recorder, (app.running[index] for index in tasks if index in app.running), "cancelled", now)
-    return f"cancelled {app.id}.{tasks[0]}" if len(tasks) == 1 else f"cancelled {len(tasks)} tasks of {app.id}"
+    return f"cancelled {app.id}.{tasks[0]}" if len(tasks) == 1 else f"cancelled {len(tasks)} tasks of job {app.id}"
 
 
 def move(recorder: Recorder, scheduler: Scheduler, app: App, class_name: str, admin: str | None, now: float) -> str:

@@ -37,7 +37,7 @@ def rerun(
     recorder.record(fact)
     left = f", and {app.failed} will stay failed" if app.failed else ""
     waiting = f"; revived to wait for it: {some_of(revived, 3)}" if revived else ""
-    message = f"{count} {'task' if count == 1 else 'tasks'} of {app.id} will run again{left}{waiting}"
+    message = f"{count} {'task' if count == 1 else 'tasks'} of job {app.id} will run again{left}{waiting}"
     return RerunReply(ok=True, message=message, id=app.id, tasks=count, revived=revived)
 
 

@@ -32,7 +32,7 @@ def send_signal(recorder: Recorder, app: App, request: Signal, task: int | None,
         number, to_all = each.signals[-1].number + 1 if each.signals else 1, request.target != "command"
         recorder.record(Signalled(each.id, number, request.signal, to_all, index, each.attempts.total, now))
     count = sum(len(_tasks_of(each, index)) for each, index in indexes.items())
-    return f"sent SIG{request.signal} to {count} task{'s' * (count > 1)} of {app.id}"
+    return f"sent SIG{request.signal} to {count} task{'s' * (count > 1)} of {app.spec.work.kind} {app.id}"
 
 
 def add_signals(entry: TaskOrder, task: Task, cluster: Cluster) -> None:
