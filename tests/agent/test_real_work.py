@@ -1,13 +1,11 @@
 """Real commands on two agents of two slots each."""
 
 import json
-import re
 import signal
 import subprocess
 import sys
 from collections import Counter
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 import pytest

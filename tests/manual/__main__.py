@@ -1,4 +1,4 @@
-"""`make manual`: writes the real output under each command whose example is out of date. Name pages to do only those."""
+"""`make manual`: writes the real output under each command whose example is out of date. It takes pages' names too."""
 
 import sys
 import tempfile

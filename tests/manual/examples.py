@@ -1,7 +1,7 @@
 """What a page of the manual shows, and whether real output agrees with it.
 
-A `console` block is a session: a line that starts with `$ ` is typed, and the lines below it are its output. A block below a
-line that ends with a file's name and a colon is that file. In output, `...` stands for any text.
+A `console` block is a session: a line that starts with `$ ` is typed, and the lines below it are its output. A block
+below a line that ends with a file's name and a colon is that file. In output, `...` stands for any text.
 """
 
 import re
@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
 
-_BLOCK = re.compile(r"(?:`(?P<file>[\w-]+\.\w+)`:\n\n)?^```(?P<language>\w*)\n(?P<text>.*?)^```", re.MULTILINE | re.DOTALL)
+_BLOCK = re.compile(
+    r"(?:`(?P<file>[\w-]+\.\w+)`:\n\n)?^```(?P<language>\w*)\n(?P<text>.*?)^```", re.MULTILINE | re.DOTALL
+)
 _COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 # What differs from run to run. Words, counts and ids are compared exactly.
 _VARYING = re.compile(

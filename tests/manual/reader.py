@@ -27,7 +27,7 @@ AGENT = ["--single-user", "--head-user", "head", "--address", "127.0.0.1", "--ca
 ON_THEIR_OWN = {"README", "tutorial", "architecture", "ducc", "simulation"}
 WITH_A_BACKUP = {"failover", "operations", "lab"}
 
-# A person types slowly enough for the cluster to keep up. These commands change nothing, so they are typed again instead.
+# A person types slowly enough for the cluster to keep up. Here, commands that only look are typed again.
 _LOOKS = re.compile(
     r"(rmbus (ps|show|nodes|status|heads|load|explain|logs|history|usage|service list)|squeue|sacct|cat|curl -s) ?"
 )

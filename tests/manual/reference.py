@@ -83,11 +83,15 @@ def _sections(context, described):
     if rows:
         yield "\n".join(["| Option | Meaning |", "|---|---|", *rows, ""])
     if borrowed:
-        yield "".join(f"- From {where}: {', '.join(f'`{flag}`' for flag in flags)}\n" for where, flags in borrowed.items())
+        yield "".join(
+            f"- From {where}: {', '.join(f'`{flag}`' for flag in flags)}\n" for where, flags in borrowed.items()
+        )
 
 
 def _prose(words):
-    words = re.sub(r"\s*\[x>=?[01]\]|; x>=?[01]", "", inspect.cleandoc(words))  # That a count is not negative is no news.
+    words = re.sub(
+        r"\s*\[x>=?[01]\]|; x>=?[01]", "", inspect.cleandoc(words)
+    )  # That a count is not negative is no news.
     return words.replace("\b\n", "").replace("<", "\\<")
 
 

@@ -14,11 +14,11 @@ from yarn_api_client.auth import SimpleAuth
 from yarn_api_client.errors import APIError
 
 from rmbus.client.yarn import Commands, ContainerSpec, Submission, YarnClient, YarnError
+from tests.manual.examples import blocks
 from tests.support.agents import real_agents
 from tests.support.http import address_of, call, login, yarn
 from tests.support.processes import QUICK, eventually
 from tests.support.yarn import body, drive_every_route, entries, everything, new_id, output, submit, wait_for
-from tests.manual.examples import blocks
 
 CLASSES = "[classes.batch]\ndefault = true\nweight = 300\n[classes.urgent]\nweight = 100\n"
 
