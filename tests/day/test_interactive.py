@@ -10,6 +10,8 @@ from random import Random
 
 import pytest
 
+from rmbus.client import Console, RequestFailed, TerminalSize
+from rmbus.client.blocking import Apps, Client
 from tests.support.processes import RMBUS, eventually
 from tests.support.supervisors import is_gone, words_in
 from tests.support.terminals import Seat
@@ -71,6 +73,10 @@ def test_a_shell_has_a_size_ctrl_c_and_job_control(day):
         seat.type("\x03")
         seat.expect("ready> ")
         assert day.run("logs", app, user="ops").stdout == "", "a terminal is not kept for admins to read"
+        for user in ("bob", "ops"):
+            with Client(day.url_of(user)) as client, pytest.raises(RequestFailed) as refusal:
+                Apps(client).attach(app, Console(b"exit 9\r", TerminalSize(24, 80)))
+            assert refusal.value.error == "not_authorized"
         seat.type("exit 4\r")
         assert seat.process.wait(30) == 4 and seat.modes == seat.modes_before
 
