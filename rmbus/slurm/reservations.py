@@ -7,7 +7,6 @@ from rmbus.client.client import Client
 from rmbus.config.ranges import expand
 from rmbus.messages.apps import AppInfo
 from rmbus.messages.events import Window
-from rmbus.slurm import notes
 from rmbus.slurm.finding import find_apps, whole_job
 from rmbus.slurm.spans import show_span
 
@@ -37,10 +36,7 @@ class Reservation(NamedTuple):
 
 
 async def find_reservations(client: Client) -> list[Reservation]:
-    """The room that salloc or srun holds is a job, and so is left out."""
-    own = [
-        app for app in await find_apps(client, ended=False, kind="reservation") if notes.SUBMITTED_BY not in app.notes
-    ]
+    own = await find_apps(client, ended=False, kind="reservation")
     return [*map(_of_window, await client.windows()), *map(_of_app, own)]
 
 

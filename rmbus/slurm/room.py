@@ -20,7 +20,6 @@ DEFAULT_MEMORY_PER_CPU = 1024
 MEMORY_FLAGS = ("mem", "mem-per-cpu", "mem-per-gpu")
 NO_SUCH_NODES = "Requested node configuration is not available"
 BAD_GRES = "Invalid generic resource (gres) specification"
-_LONGEST_NODE_FILE = 2**21
 
 
 class Room(NamedTuple):
@@ -166,13 +165,9 @@ def _memory(options: Options) -> tuple[str, int] | None:
 
 
 def _node_list(options: Options, name: str) -> list[str]:
-    """A list that has a slash is a file's name."""
     text = options.get(name, "")
     try:
-        if text and (name == "nodefile" or "/" in text):
-            with Path(text).open(encoding="utf-8-sig") as file:
-                text = re.sub(r"#.*", "", file.read(_LONGEST_NODE_FILE))
-        return list(dict.fromkeys(hostlists.expand(text)))
+        return list(dict.fromkeys(hostlists.expand_or_read(str(Path(text).absolute()) if name == "nodefile" else text)))
     except (OSError, ValueError) as error:
         cause = f"{text}: {error.strerror}" if isinstance(error, OSError) else error
         raise Rejected("Invalid node name specified", f"--{name}: {cause}{options.place_of(name)}") from None

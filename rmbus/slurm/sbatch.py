@@ -19,7 +19,7 @@ from rmbus.slurm.ids import job_number
 from rmbus.slurm.job_flags import HETEROGENEOUS, JOB_FLAGS, input_variables, list_if_verbose
 from rmbus.slurm.outcomes import STOP_NOTICES, exit_code_at_end, forecast
 from rmbus.slurm.patterns import native_pattern
-from rmbus.slurm.scripts import read_batch_script, wrapped
+from rmbus.slurm.scripts import find_script, read_batch_script, wrapped
 from rmbus.slurm.submitting import Job
 from rmbus.slurm.variables import ARRAY_PATTERNS, array_variables, patterns_for
 
@@ -93,8 +93,8 @@ def _command_and_script(typed: Options, words: list[str]) -> tuple[list[str], st
     if "wrap" not in typed:
         script = read_batch_script(words[0] if words else None, typed.get("chdir"))
         # Scripts find their own folder by the Command of `scontrol show job`.
-        path = Path(typed.get("chdir", ""), *words[:1]).absolute()
-        return [str(path), *words[1:]] if path.is_file() else words or ["sbatch"], script
+        path = str(find_script(words[0], typed.get("chdir")).absolute()) if words else "sbatch"
+        return [path, *words[1:]], script
     if words:
         raise Failure("Script arguments not permitted with --wrap option")
     return ["wrap"], wrapped(typed["wrap"])

@@ -165,12 +165,12 @@ class Cancelling:
                     self._fail(f"job id {job.id}", "Job can not be altered now, try again later", _PENDING_CODE)
 
     def _reach(self, app: AppInfo) -> SignalTarget:
-        """Where there is neither a script of sbatch's nor a step, the job's own tasks stand for its steps."""
+        """In work that came from `rmbus submit` and has no steps, the tasks stand for them."""
         if "full" in self._options:
             return "all"
         if "batch" in self._options:
             return "command"
-        return "steps" if app.has_steps or app.notes.get(notes.SUBMITTED_BY) in ("sbatch", "salloc") else "all"
+        return "steps" if app.has_steps or notes.SUBMITTED_BY in app.notes else "all"
 
     async def _reach_step(self, client: Client, apps: list[AppInfo], named: JobId) -> None:
         """As in Slurm, a step that is cancelled gets no grace."""

@@ -15,7 +15,7 @@ def wrapped(command: str) -> str:
 def read_batch_script(name: str | None, folder: str | None) -> str:
     """From standard input if there is no name. Line endings and a byte order mark from Windows are mended."""
     try:
-        with _found(name, folder).open("rb") if name else sys.stdin.buffer as file:
+        with find_script(name, folder).open("rb") if name else sys.stdin.buffer as file:
             text = read_script(file)
     except OSError:
         raise Failure(f"Unable to open file {name or 'stdin'}") from None
@@ -30,7 +30,7 @@ def read_batch_script(name: str | None, folder: str | None) -> str:
     return text
 
 
-def _found(name: str, folder: str | None) -> Path:
+def find_script(name: str, folder: str | None) -> Path:
     """Slurm looks in the folder of --chdir, in this one, and then on PATH."""
     folders = [folder or ".", ".", *([] if name.startswith(".") else os.get_exec_path())]
     return next((path for each in folders if os.access(path := Path(each, name), os.R_OK)), Path(name))
