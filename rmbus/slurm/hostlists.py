@@ -19,7 +19,10 @@ def expand_or_read(text: str) -> list[str]:
     """A list that has a slash is the name of a file, which may have comments. Raises OSError too."""
     if "/" in text:
         with Path(text).open(encoding="utf-8-sig") as file:
-            text = re.sub(r"#.*", "", file.read(_LONGEST_FILE))
+            text = file.read(_LONGEST_FILE + 1)
+        if len(text) > _LONGEST_FILE:
+            raise ValueError(f"a file of node names has at most {_LONGEST_FILE} characters")
+        text = re.sub(r"#.*", "", text)
     return expand(text)
 
 

@@ -6,6 +6,7 @@ import pwd
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import filterfalse
 
 from rmbus.client.client import Client, RequestFailed
 from rmbus.client.queued import QueuedWork
@@ -128,10 +129,14 @@ class Cancelling:
         """A plain cancel of a job that has gone is no error."""
         jobs = [job for target in targets for job in target.jobs]
         numbers = {number for job in jobs for number in (job.number, job.array_number)}
-        tasks = {job_number(target.app.id): target.tasks for target in targets if target.app.indexes}
-        for each in ids:
-            if any(map(each.tasks.__contains__, tasks.get(each.job, ()))) if each.tasks else each.job in numbers:
-                continue
+        tasks = {job_number(target.app.id): target.tasks for target in targets if not target.is_whole}
+
+        def is_found(named: JobId) -> bool:
+            if named.tasks and named.job in tasks:
+                return any(task in named.tasks for task in tasks[named.job])
+            return named.job in numbers
+
+        for each in filterfalse(is_found, ids):
             if self._has_filter or self._signal or not self._is_cancel:
                 self._fail(f"job id {each}", INVALID_ID)
             elif "verbose" in self._options:

@@ -89,6 +89,11 @@ async def show_config(client: Client, _: Command) -> int:
     return 0
 
 
+async def show_licenses(_client: Client, _command: Command) -> int:
+    print("No licenses configured in Slurm.")
+    return 0
+
+
 async def ping(client: Client, _: Command) -> int:
     try:
         print(*_greetings(await _heads(client)), sep="\n")

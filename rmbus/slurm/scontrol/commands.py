@@ -60,10 +60,11 @@ _SHOWN: Table = {
     "partitionname": (2, cluster.show_partitions),
     "reservations": (1, cluster.show_reservations),
     "reservationname": (1, cluster.show_reservations),
+    "licenses": (1, cluster.show_licenses),
     "config": (1, cluster.show_config),
     **_lacking("use sshare, or `rmbus load`", "assoc_mgr"),
     **_lacking("use `rmbus status` or `rmbus nodes`", "aliases daemons slurmd topology"),
-    **_lacking(_NO_SUCH_THING, "bbstat burstbuffer dwstat federation frontend licenses"),
+    **_lacking(_NO_SUCH_THING, "bbstat burstbuffer dwstat federation frontend"),
 }
 _UPDATES: Table = {
     "jobid": (3, job_updates.update_jobs),
