@@ -1,82 +1,29 @@
 """scancel: cancel jobs, tasks of arrays or steps, or send them a signal."""
 
 import asyncio
-import os
-import pwd
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from itertools import filterfalse
 
 from rmbus.client.client import Client, RequestFailed
 from rmbus.client.queued import QueuedWork
 from rmbus.messages.apps import AppInfo, Cancel, Signal
-from rmbus.messages.signals import SignalName, SignalTarget, parse_signal
-from rmbus.slurm import hostlists, notes
+from rmbus.messages.signals import SignalTarget
+from rmbus.slurm import notes
 from rmbus.slurm.calling import call
-from rmbus.slurm.errors import Failure, complain, stop, tell
+from rmbus.slurm.errors import Failure, complain, tell
 from rmbus.slurm.finding import batches, find_apps, listed
-from rmbus.slurm.flags import Flag, Options, Parser, advisory, refused, require_this_cluster
+from rmbus.slurm.flags import Options
 from rmbus.slurm.ids import JobId, job_id, job_number, split_ids
-from rmbus.slurm.jobs import Job
-from rmbus.slurm.states import parse_states
+from rmbus.slurm.scancel_flags import FILTERS, filter_in, read_options, signal_in, user_named
 from rmbus.slurm.targets import DENIED, INVALID_ID, Target, change, outlast_own_job, targets_in
-
-_FILTERS = [
-    Flag("-A --account=ACCOUNT", "Only the jobs of this account"),
-    Flag("--me", "Only your own jobs"),
-    Flag("-n --name --jobname=NAME", "Only the jobs of this name"),
-    Flag("-w --nodelist=NODES", "Only the jobs that run on any of these nodes"),
-    Flag("-p --partition=CLASS", "Only the jobs of this class"),
-    Flag("-q --qos=QOS", "Only the jobs of this QOS"),
-    Flag("-R --reservation=ID", "Only the jobs inside this reservation"),
-    Flag("-t --state=STATE", "Only the jobs that are PENDING, or RUNNING"),
-    Flag("-u --user=USER", "Only this user's jobs"),
-    Flag("--wckey=KEY", "Only the jobs with this key"),
-]
-PARSER = Parser(
-    "scancel",
-    "[OPTIONS] [JOB[_TASK][.STEP]]...",
-    [
-        *_FILTERS,
-        Flag("-s --signal=SIGNAL", "Send this to the job's steps, and let the job go on"),
-        Flag("-b --batch", "Signal the script alone"),
-        Flag("-f --full", "Signal the script, its children and its steps"),
-        Flag("-i --interactive", "Ask about each job"),
-        Flag("-M --clusters --cluster=NAME", f"all, or {notes.CLUSTER_NAME}"),
-        Flag("--ctld", "Go through the master, as it always does"),
-        Flag("-Q --quiet", "Give no warnings"),
-        Flag("-v --verbose", "Name each job, and report those that are unknown or have ended"),
-        *advisory("rmbus has no burst buffers", "-H --hurry"),
-        *refused("it reaches one cluster", "--sibling=NAME"),
-    ],
-)
-_VARIABLES = {
-    f"SCANCEL_{name.upper()}": name
-    for name in (
-        "account",
-        "batch",
-        "full",
-        "interactive",
-        "name",
-        "partition",
-        "qos",
-        "state",
-        "user",
-        "verbose",
-        "wckey",
-    )
-}
-_NOTE_OF_FLAG = {"account": notes.ACCOUNT, "qos": notes.QOS, "wckey": notes.WCKEY}
 
 # Slurm exits with the last byte of its error's number.
 _DENIED_CODE, _NO_STEP_CODE, _PENDING_CODE = 210, 225, 228
 
 
 def main(arguments: list[str]) -> int:
-    typed, words = PARSER.read_command_line(arguments)
-    options = PARSER.settle([*PARSER.read_variables(_VARIABLES, os.environ), *typed])
-    require_this_cluster(options)
+    options, words = read_options(arguments)
     cancelling = Cancelling(options, [_job_id(each) for word in words for each in split_ids(word)])
     outlast_own_job()
     return call(cancelling.run)
@@ -94,9 +41,9 @@ class Cancelling:
 
     def __init__(self, options: Options, ids: list[JobId]) -> None:
         self._options, self._ids, self._code = options, ids, 0
-        self._signal = _signal_in(options)
-        self._is_wanted = _filter_in(options)
-        self._has_filter = any(flag.name in options for flag in _FILTERS)
+        self._signal = signal_in(options)
+        self._is_wanted = filter_in(options)
+        self._has_filter = any(flag.name in options for flag in FILTERS)
         if not (ids or self._has_filter):
             raise Failure("No job identification provided")
 
@@ -122,7 +69,7 @@ class Cancelling:
         fields = {"names": [options["name"]]} if "name" in options else {}
         fields |= {"classes": options["partition"].split(",")} if "partition" in options else {}
         if whose := options.last_of("me", "user"):
-            fields["users"] = [await client.user() if whose == "me" else _user_named(options["user"])]
+            fields["users"] = [await client.user() if whose == "me" else user_named(options["user"])]
         return fields
 
     def _report_missing(self, ids: list[JobId], targets: list[Target]) -> None:
@@ -160,7 +107,9 @@ class Cancelling:
         for target in targets:
             app, reach = target.app, self._reach(target.app)
             self._mention(f"job {target.id}")
-            tasks = [None] if target.running and target.has_all_that_run else [job.task for job in target.running]
+            tasks = (
+                [None] if len(target.running) > 1 and target.has_all_that_run else [job.task for job in target.running]
+            )
             for task in tasks:
                 await self._send(client, Signal(app.id, name, reach, task), f"job id {job_id(app.id, task)}")
             if name == "KILL" and target.waiting:
@@ -228,42 +177,3 @@ class Cancelling:
     def _fail(self, label: str, cause: object, code: int = 1) -> None:
         complain("scancel", f"Kill job error on {label}: {cause}")
         self._code = max(self._code, code)
-
-
-def _signal_in(options: Options) -> SignalName | None:
-    try:
-        return parse_signal(options["signal"]) if "signal" in options else None
-    except ValueError:
-        stop(f"Unknown job signal: {options['signal'][:40]}")
-
-
-def _filter_in(options: Options) -> Callable[[Job], bool]:
-    """For the flags that the master can't apply. It tells an array's tasks apart."""
-    try:
-        states = parse_states(options.get("state", "all"))
-    except ValueError as error:
-        stop(f"Invalid job state specified: {error}", "Valid job states are PENDING, RUNNING, and SUSPENDED")
-    try:
-        nodes = set(hostlists.expand_or_read(options["nodelist"])) if "nodelist" in options else None
-    except ValueError as error:
-        raise Failure(f"Invalid --nodelist specification: {error}") from None
-    noted = {note: options[flag] for flag, note in _NOTE_OF_FLAG.items() if flag in options}
-
-    def is_wanted(job: Job) -> bool:
-        inside = job.app.reservation
-        return (
-            job.state in states
-            and (nodes is None or not nodes.isdisjoint(job.nodes))
-            and noted.items() <= job.app.notes.items()
-            and options.get("reservation") in (None, inside, inside and str(job_number(inside)))
-        )
-
-    return is_wanted
-
-
-def _user_named(text: str) -> str:
-    """A number is a uid of this machine."""
-    try:
-        return pwd.getpwuid(int(text)).pw_name if text.isdecimal() else text
-    except (KeyError, OverflowError):
-        raise Failure(f"Invalid user name: {text[:40]}") from None
