@@ -61,7 +61,7 @@ def print_report(report: Report) -> None:
 
 def _print_totals(report: Report) -> None:
     runs, recorded = report.runs, report.recorded_waits
-    rows = [[heading, *map(show, runs)] for heading, show in _RUN_ROWS.items()]
+    rows = [[heading, *map(show, runs), *([""] if recorded else [])] for heading, show in _RUN_ROWS.items()]
     for figure in Waits.__struct_fields__:
         waits = [run.total.waits for run in runs] + ([recorded] if recorded else [])
         rows.append([f"Wait {figure}", *(_wait(each, figure) for each in waits)])
