@@ -64,6 +64,7 @@ async def local_cluster(
     find_rabbitmq()
     with take_lock(folder / "lock", BrokerError(f"a cluster is already running from {folder}")):
         addresses = _addresses_in(folder / "cluster.json", http_port)
+        _require_free_ports(addresses, folder / "cluster.json")
         broker = PrivateBroker(
             folder / "broker", Ports(addresses.amqp_port, *free_ports(2)), {addresses.user: addresses.password}
         )
@@ -110,6 +111,12 @@ def _addresses_in(path: Path, http_port: int) -> _Addresses:
     if addresses.format > _FORMAT:
         raise BrokerError(f"{path} has format {addresses.format}, and this rmbus reads {_FORMAT}; upgrade rmbus")
     return addresses
+
+
+def _require_free_ports(addresses: _Addresses, path: Path) -> None:
+    for key, port in (("amqp_port", addresses.amqp_port), ("http_port", addresses.http_port)):
+        if not is_free(port):
+            raise BrokerError(f"port {port} is in use; stop the program that has it, or change {key} in {path}")
 
 
 def write_private(path: Path, data: bytes) -> None:

@@ -1,12 +1,14 @@
 import json
 import re
 import signal
+import socket
 import subprocess
 import sys
 
 import psutil
 import pytest
 
+from rmbus.local.broker import free_ports
 from tests.support.processes import RMBUS, Process, environment, eventually
 
 
@@ -46,6 +48,15 @@ def test_up_keeps_its_addresses_and_its_state_and_leaves_no_process(tmp_path):
     finally:
         up.kill()
     eventually(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
+
+
+def test_up_says_where_to_change_a_port_that_another_program_has_taken(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        ports = {"amqp_port": free_ports(1)[0], "http_port": other.getsockname()[1]}
+        (tmp_path / "cluster.json").write_text(json.dumps({"format": 1, "user": "me", "password": "x", **ports}))
+        command = [*RMBUS, "up", "--state-dir", tmp_path]
+        result = subprocess.run(command, env=environment(tmp_path), capture_output=True, text=True)
+    assert (result.returncode, f"change http_port in {tmp_path}/cluster.json" in result.stderr) == (1, True)
 
 
 def test_without_rabbitmq_up_says_how_to_install_it(tmp_path):
