@@ -153,15 +153,24 @@ def named_by(ids: Collection[JobId], jobs: list[Job]) -> list[Job]:
         lists = parts.get(job.array_number, ())
         return job.number in whole or (job.task is not None and any(job.task in tasks for tasks in lists))
 
+    def narrowed(job: Job) -> Job:
+        """A million tasks may share a row, so those that are named are picked before any gets a row of its own."""
+        if not job.tasks:
+            return job
+        indexes, first = Indexes.parse(job.app.indexes or ""), job.app.first_number
+        numbered = [indexes.at(each - first) for each in whole if first and 0 <= each - first < len(indexes)]
+        named = [task for tasks in parts.get(job.array_number, ()) for task in min(tasks, job.tasks, key=len)]
+        return msgspec.structs.replace(job, tasks=Indexes.of(filter(job.tasks.__contains__, numbered + named)))
+
     found: list[Job] = []
     for job in jobs:
-        found += [job] if job.array_number in whole else filter(is_named, one_by_one(job))
+        found += [job] if job.array_number in whole else filter(is_named, one_by_one(narrowed(job)))
     return found
 
 
 def one_by_one(job: Job) -> Iterator[Job]:
     """A row for each of the tasks that share this one."""
-    if not job.tasks:
+    if job.tasks is None:
         yield job
         return
     app, indexes = job.app, Indexes.parse(job.app.indexes or "")

@@ -92,7 +92,7 @@ def _fields(pairs: list[tuple[Key, str]], job: Job) -> Fields:
             read = key.read(text, job)
         except Unsupported as error:
             raise unsupported(f"{key.title}={text}", error) from None
-        except ValueError:
+        except (ValueError, OverflowError):
             raise Failure(f"Invalid {key.title} value") from None
         for name, value in read.items():
             fields[name] = fields.get(name, {}) | value if name in ("notes", "resources") else value
