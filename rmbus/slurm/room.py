@@ -98,6 +98,12 @@ class Room(NamedTuple):
         return (self.tasks or 1) > 1 and not (by_node or is_shared)
 
     @property
+    def may_mix_ranks(self) -> bool:
+        """Whether ranks could be numbered in more than one way, which takes several nodes and more tasks than those."""
+        nodes = next((count for count in self.node_counts[:2] if count > 1), None)
+        return nodes is not None and (self.task_count(nodes) or nodes) > nodes
+
+    @property
     def _tasks_on_any_nodes(self) -> int | None:
         if self.tasks or not self.gpus:
             return self.tasks

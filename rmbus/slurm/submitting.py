@@ -5,6 +5,7 @@ import re
 import socket
 import time
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,7 @@ class Job:
         self.warning = value_of(options, "signal", _warning)
         self.variables = fixed_variables(options, self.room)
         self._constraint = self._read_constraint()
-        value_of(options, "distribution", check_distribution)
+        value_of(options, "distribution", partial(check_distribution, matters=self.room.may_mix_ranks))
         if set(options.get("clusters", "all").split(",")).isdisjoint(("", "all", notes.CLUSTER_NAME)):
             raise unsupported(options, "clusters", f"it reaches one cluster, which is named {notes.CLUSTER_NAME}")
         self._fields = {
@@ -196,10 +197,11 @@ def _nice(text: str) -> int:
     return int(text or 100)
 
 
-def check_distribution(text: str) -> None:
+def check_distribution(text: str, *, matters: bool = True) -> None:
     """What follows the first colon is about sockets and cores."""
     over_nodes = re.split("[:,]", text.lower())[0]
-    if over_nodes in ("cyclic", "arbitrary") or over_nodes.startswith("plane"):
+    deals_out = over_nodes == "cyclic" or over_nodes.startswith("plane")
+    if over_nodes == "arbitrary" or (deals_out and matters):
         raise Unsupported("ranks are numbered node by node, as with `block`")
-    if over_nodes not in ("block", "*", "pack", "nopack"):
+    if not deals_out and over_nodes not in ("block", "*", "pack", "nopack"):
         raise ValueError(text)

@@ -64,7 +64,7 @@ def test_a_script_is_the_same_however_it_was_saved(saved, tmp_path):
         ("--no-such", 255, "unrecognized option '--no-such' (line 2)"),
         ("-J 'a", 1, "Unmatched `'` in [ -J 'a] (line 2)"),
         ("--licenses=a", 255, "--licenses is not supported by rmbus"),
-        ("-m cyclic", 255, "--distribution=cyclic is not supported by rmbus"),
+        ("-m cyclic -N2 -n4", 255, "--distribution=cyclic is not supported by rmbus"),
         ("-d after:7+5", 255, "--dependency=after:7+5 is not supported by rmbus"),
         ("-w n1 -N2", 255, "--nodes=2 is not supported by rmbus"),
         ("hetjob", 255, "hetjob is not supported by rmbus"),
@@ -124,6 +124,11 @@ def test_each_node_gets_what_the_fullest_needs(flags, nodes, ranks, size):
 def test_only_tasks_with_sizes_of_their_own_lie_on_any_nodes():
     flags = ("-n4 -c2 --mem-per-cpu=1 --gpus-per-task=1", "-n4 --mem=1", "-n4 --exclusive", "-n4 -N2", "-n1")
     assert [room(each).is_loose for each in flags] == [True, False, False, False, False]
+
+
+def test_a_distribution_matters_only_for_several_tasks_on_each_of_several_nodes():
+    flags = ("-N2 -n3", "-n4", "-N1-2 --ntasks-per-node=2", "-N1 -n4", "-N4", "-n2", "")
+    assert [room(each).may_mix_ranks for each in flags] == [True] * 3 + [False] * 4
 
 
 def test_memory_on_the_command_line_beats_another_kind_in_the_script():
