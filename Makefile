@@ -82,7 +82,8 @@ schemas: .venv/installed
 	$(BIN)/python -m tests.client.stubs
 
 bench: setup
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt hyperqueue
+	@sh deploy/install-test-tools.sh .tools chromium
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt hyperqueue playwright
 	$(BIN)/python -m tests.bench $(BENCH)
 
 bench-scale: setup

@@ -1,36 +1,41 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+
+from tests.browser.driving import chromium
 
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert path, "there is no Chromium on PATH; `make test-browser` installs it"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture
 def visit(browser):
-    """Opens a head's page. A script's error, a breach of the page's policy or a request elsewhere fails the test."""
-    pages, faults = [], []
+    """Opens a window on a head's page. The windows of one test are of one browser profile, and so share its cookies.
 
-    def open_page(head, **options):
-        origin = f"http://127.0.0.1:{head.port}/"
-        page = browser.new_page(**{"viewport": {"width": 1280, "height": 900}} | options)
-        pages.append(page)
+    A script's error, a breach of the page's policy or a request elsewhere fails the test.
+    """
+    profile = browser.new_context(viewport={"width": 1280, "height": 900}, ignore_https_errors=True)
+    faults = []
+
+    def note(line):
+        if not any(words in line.text for words in ("Failed to load resource", "WebSocket connection to")):
+            faults.append(line.text)
+
+    def open_page(head, place="", *, origin="http://127.0.0.1", prepare=lambda _: None):
+        address = f"{origin}:{head.port}/"
+        page = profile.new_page()
         page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
-        page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))
-        page.goto(origin)
+        page.on("console", note)
+        page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
+        prepare(page)
+        page.goto(f"{address}#/{place}")
         expect(page.get_by_role("status")).to_have_text("Live")
         return page
 
     yield open_page
-    for page in pages:
-        page.close()
+    profile.close()
     assert not faults

@@ -36,3 +36,6 @@ export function describe(amounts) {
     .map(([resource, amount]) => quantity(resource, amount) + (resource === "memory_mb" ? "" : ` ${resource}`));
   return parts.join(", ") || "none";
 }
+
+export const percent = (part) => `${(100 * part).toFixed(2)}%`;
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
