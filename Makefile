@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder
 # The tests start rmbus many times, and each start would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-browser test-day test-deploy test-package test-access test-rabbitmq4 test-upgrade test-vm lint manual setup rabbitmq schemas bench bench-scale chaos faults fuzz
+.PHONY: demo test test-all test-browser test-day test-slurm test-deploy test-package test-access test-rabbitmq4 test-upgrade test-vm lint manual setup rabbitmq schemas bench bench-scale chaos faults fuzz
 
 demo: setup
 	$(BIN)/rmbus demo
@@ -34,6 +34,17 @@ test-day: setup .torch/installed
 .torch/installed: constraints.txt
 	$(PYTHON) -m venv .torch
 	.torch/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt torch
+	@touch $@
+
+test-slurm: setup .slurm-tools/installed
+	@sh deploy/install-test-tools.sh .tools mpicc.openmpi mpicc.mpich
+	$(BIN)/pytest tests/slurm/test_*.py tests/slurm/long_*.py
+
+# The tools that speak Slurm must work with nothing of rmbus but its commands, so they have an environment of their own.
+.slurm-tools/installed: constraints.txt
+	$(PYTHON) -m venv .slurm-tools
+	.slurm-tools/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt \
+		snakemake snakemake-executor-plugin-slurm submitit hydra-submitit-launcher dask-jobqueue parsl
 	@touch $@
 
 test-package: setup

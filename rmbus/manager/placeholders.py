@@ -55,7 +55,8 @@ class Placeholders:
         here = range(first, first + share.ranks) if is_rank else range(1)
         rank = start.index if is_rank else 0
         values: Values = common | {"rank": rank, "local_rank": rank - here[0], "ranks_here": ",".join(map(str, here))}
-        values |= {"node_rank": node_rank, "cpus": _cpus_of(share)}
+        is_pooled = app.spec.step and app.spec.step.shared is not None  # Each rank then has the size of them all.
+        values |= {"node_rank": node_rank, "cpus": math.ceil((start if is_pooled else share).size.millicpu / 1000)}
         if gpus := (share.devices or {}).get("gpu"):
             values |= {"gpus": len(gpus), "gpu_ids": ",".join(map(str, gpus))}
         return values

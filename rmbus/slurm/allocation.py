@@ -94,8 +94,13 @@ class Allocation:
         await wait_for_start(self._apps, self.id, patience, tell, queued=queued, started=started)
         room = await self._apps.room(self.id)
         if not room.nodes:
-            raise Rejected(JOB_OVER, room.app.reason.message if room.app.reason else "")
+            raise await self.why_over()
         return room
+
+    async def why_over(self) -> Rejected:
+        """For a job that has ended before its first step, as it does if its folder is not on its node."""
+        job = await self._apps.wait(self.id)
+        return Rejected(JOB_OVER, job.reason.message if job.reason else "")
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[Helpers]:

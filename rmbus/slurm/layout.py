@@ -12,6 +12,7 @@ from rmbus.slurm.errors import Failure
 from rmbus.slurm.flag_values import Rejected, unsupported, value_of
 from rmbus.slurm.flags import Options
 from rmbus.slurm.room import BAD_GRES, NO_SUCH_NODES, Room
+from rmbus.slurm.sizes import parse_node_count
 
 TOO_MANY_CPUS = "More processors requested than permitted"
 _NO_MEMORY = "Memory required by task is not available"
@@ -32,7 +33,9 @@ class Layout:
 
     def __init__(self, job: RoomReply, options: Options, environment: Mapping[str, str]) -> None:
         self.warnings: list[str] = []
-        self._job, self._options, self._asked = job, options, Room.read(options)
+        self._job, self._options = job, options
+        # A job runs on no nodes but those that it names. A step may, so --nodes is read apart.
+        self._asked = Room.read(Options(each for each in options.given if each.name != "nodes"))
         self._cpus = self._asked.cpus_per_task or 1
         if options.get("constraint", "") not in ("", job.app.notes.get(notes.FEATURES)):
             raise unsupported(options, "constraint", "a step chooses among its job's nodes by name")
@@ -87,8 +90,8 @@ class Layout:
     def _count_nodes(self, knows_nodes: bool) -> int:
         """The job's variables count as --nodes. --nodelist names only the least that it must have."""
         asked = self._asked
-        if "nodes" in self._options and asked.nodes:
-            least, most = asked.nodes
+        if counts := value_of(self._options, "nodes", parse_node_count):
+            least, most = counts
             return max(least, min(most, len(self._nodes), asked.tasks or most))
         if knows_nodes and "relative" not in self._options:
             return len(self._job.nodes)

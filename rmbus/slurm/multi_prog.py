@@ -1,6 +1,5 @@
 """The file of `srun --multi-prog`, in which each line has a range of tasks and their command."""
 
-import re
 import shlex
 from pathlib import Path
 
@@ -21,13 +20,20 @@ def multi_prog(name: str, arguments: list[str], tasks: int) -> list[str]:
     left, cases = set(range(tasks)), []
     for number, line in enumerate(text.replace("\\\n", " ").splitlines(), 1):
         try:
-            if words := shlex.split(line, comments=True):
+            if words := _words(line):
                 cases += _cases(words, left)
         except ValueError as error:
             raise Failure(f"Line {number} of configuration file {name} invalid: {error}") from None
     if left:
         raise Failure(f"Configuration file {name} invalid, no record for task id {min(left)}")
     return ["/bin/sh", "-c", f"case $SLURM_PROCID in {' '.join(cases)} esac", name, *arguments]
+
+
+def _words(line: str) -> list[str]:
+    """Only single quotes group words."""
+    reader = shlex.shlex(line, posix=True)
+    reader.whitespace_split, reader.quotes = True, "'"
+    return list(reader)
 
 
 def _cases(words: list[str], left: set[int]) -> list[str]:
@@ -39,6 +45,6 @@ def _cases(words: list[str], left: set[int]) -> list[str]:
     left.difference_update(own)
     by_command: dict[str, list[str]] = {}
     for task in own:
-        command = re.sub("%o", str(listed.position(task)), shlex.join(words[1:]).replace("%t", str(task)))
+        command = shlex.join(words[1:]).replace("%t", str(task)).replace("%o", str(listed.position(task)))
         by_command.setdefault(command, []).append(str(task))
     return [f'{"|".join(tasks)}) exec {command} "$@";;' for command, tasks in by_command.items()]

@@ -123,6 +123,8 @@ class Salloc:
             if job.reason and job.reason.code == "time_limit":
                 self._tell(f"Job {number} has exceeded its time limit and its allocation has been revoked.")
             else:
+                if job.reason and job.status == "failed":
+                    complain("salloc", job.reason.message)
                 self._tell(f"Job allocation {number} has been revoked.")
             if self._kill:
                 send(self._kill)

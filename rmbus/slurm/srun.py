@@ -29,7 +29,6 @@ from rmbus.slurm.streams import Streams
 from rmbus.slurm.submitting import KILL_WAIT, NEVER_INHERITED, Job, check_distribution
 from rmbus.slurm.variables import ARRAY_PATTERNS, STEP_PATTERNS
 
-_VARIABLE_OF_FLAG = {"cpus-per-task": "SLURM_CPUS_PER_TASK", "ntasks-per-node": "SLURM_NTASKS_PER_NODE"}
 _PRESERVED = ("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NNODES", "SLURM_TASKS_PER_NODE")
 
 
@@ -101,7 +100,10 @@ class Srun:
         async def run() -> int:
             room = await signals.unless_stopped(allocation.granted(patience, self._tell))
             step = Step(client, room.app, self._options, self._streams, signals)
-            exit_code = await step.run(self._fields(room.app, all_of(room, job.room)))
+            try:
+                exit_code = await step.run(self._fields(room.app, all_of(room, job.room)))
+            except Rejected as refusal:
+                raise await allocation.why_over() if str(refusal) == JOB_OVER else refusal from None
             if not step.was_aborted:
                 allocation.end_with(exit_code)
             return exit_code
@@ -134,7 +136,7 @@ class Srun:
 
     def _fields(self, job: AppInfo, layout: dict[str, Any]) -> dict[str, Any]:
         options = self._options
-        asked = {name: options[flag] for flag, name in _VARIABLE_OF_FLAG.items() if flag in options}
+        asked = {"SLURM_CPUS_PER_TASK": options["cpus-per-task"]} if "cpus-per-task" in options else {}
         patterns = STEP_PATTERNS | (ARRAY_PATTERNS if job.task_number else {})
         if "preserve-env" in options:
             patterns = {
