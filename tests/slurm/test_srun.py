@@ -68,7 +68,7 @@ def test_salloc_runs_its_command_here_and_its_steps_in_the_job(slurm):
         ("srun -n2 sh -c '[ $SLURM_PROCID = 0 ] && exit 200; kill -SEGV $$'", 139, "task 1: Segmentation fault"),
         ("srun -n2 -K sh -c '[ $SLURM_PROCID = 0 ] && exit 3; exec sleep 50'", 143, "task 1: Terminated"),
         ("srun -n2 -W1 sh -c '[ $SLURM_PROCID = 0 ] || exec sleep 50'", 137, "srun: First task exited 1s ago"),
-        ("srun --mem=20 sh -c 'x=$(yes | head -c 99999999); sleep 50'", 1, "task 0: Out Of Memory"),
+        ("salloc srun -c1 --mem=20 sh -c 'x=$(yes | head -c 99999999); sleep 50'", 1, "task 0: Out Of Memory"),
         ("salloc -n1 srun -n2 true", 1, "More processors requested than permitted"),
         ("salloc srun srun -I true", 1, "Requested nodes are busy"),
         ("salloc no-such-program", 1, 'Unable to find command "no-such-program"'),
@@ -176,7 +176,7 @@ def test_a_shell_at_a_terminal(slurm, command):
     with Seat(popen, *command, "bash", "--norc", size=(30, 100)) as seat:
         seat.expect("ready> ")
         seat.type("stty size; srun --overlap printenv SLURM_JOB_NUM_NODES\n")
-        seat.expect(r"30 100\s+1\s.*ready> ")
+        seat.expect(r"30 100\s+1\s+.*ready> ")
         seat.type("echo $((6 * 7)); sleep 50\n")
         seat.expect("42")
         seat.type("\x03")
