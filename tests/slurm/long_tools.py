@@ -16,10 +16,11 @@ SNAKEMAKE = [
     *("--slurm-init-seconds-before-status-checks", "2", "--seconds-between-status-checks", "1", "--latency-wait", "1"),
 ]
 # Both nodes are this machine, so the ranks are to talk over loopback, as they would over a network.
+# Without -genvnone, MPICH gives every rank the variables of the script, with the name of its node.
 MPIRUN = {
     "openmpi": "mpirun.openmpi --allow-run-as-root --bind-to none --mca btl self,tcp "
     "--mca btl_tcp_if_include lo --mca oob_tcp_if_include lo --mca if_base_do_not_resolve 1",
-    "mpich": "UCX_TLS=tcp,self UCX_NET_DEVICES=lo mpirun.mpich -localhost 127.0.0.1",
+    "mpich": "UCX_TLS=tcp,self UCX_NET_DEVICES=lo mpirun.mpich -genvnone -localhost 127.0.0.1",
 }
 
 pytestmark = pytest.mark.timeout(400)

@@ -33,5 +33,5 @@ if __name__ == "__main__":
         nodes = [meet("."), meet(".")]
         results = {"nodes": sorted(each.result() for each in nodes)}
         results["squares"] = [each.result() for each in [square(number) for number in range(5)]]
-        results["states"] = [each.status_name for each in executor.status().values()]
+        results["states"] = [each.status_name for each in provider.status(list(provider.resources))]
     print(json.dumps(results))
