@@ -43,14 +43,15 @@ async def wait_for_start(
     apps: Apps, app_id: str, patience: float | None, tell: Tell, *, queued: Sequence[str], started: str
 ) -> AppInfo:
     """Returns when it runs or has ended, and tells the lines if that takes long. Raises Rejected if patience ends."""
+    changes = apps.watch(app_id)
+    app = await anext(changes)
 
     async def wait() -> None:
         nonlocal app
         while app.status == "waiting":
             app = await anext(changes)
 
-    async with aclosing(apps.watch(app_id)) as changes, Helpers() as helpers:
-        app = await anext(changes)
+    async with aclosing(changes), Helpers() as helpers:
         waiting = helpers.start(wait())
         await asyncio.wait([waiting], timeout=_QUIET_SECONDS)
         is_told = not waiting.done() and patience != _LEAST_PATIENCE

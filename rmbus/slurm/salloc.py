@@ -10,6 +10,7 @@ from rmbus.client.attending.work import cancel
 from rmbus.client.client import Client
 from rmbus.client.sessions.helpers import Helpers
 from rmbus.config.ranges import compress, with_repeats
+from rmbus.failover import Unavailable
 from rmbus.messages.apps import RoomReply
 from rmbus.messages.patterns import fill_variables
 from rmbus.messages.signals import parse_signal
@@ -111,11 +112,12 @@ class Salloc:
                 process.send_signal(number)
 
         async def obey_signals() -> None:
-            while (number := await signals.get()) != SIGHUP:
-                if number == SIGTERM:
-                    await cancel(apps, room.app.id)
-            send(SIGHUP)
-            await cancel(apps, room.app.id)
+            while number := await signals.get():
+                if number == SIGHUP:
+                    send(SIGHUP)
+                if number in (SIGHUP, SIGTERM):
+                    with suppress(Unavailable):
+                        await cancel(apps, room.app.id)
 
         async def notice_end() -> None:
             job, number = await apps.wait(room.app.id), job_number(room.app.id)

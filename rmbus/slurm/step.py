@@ -127,9 +127,14 @@ class Step:
         while await self._has_failure.wait():
             self._has_failure.clear()
             await asyncio.sleep(_OUTPUT_SECONDS)
+            if not (step := await self._show(self._id)).ended:
+                self._report([each for each in step.tasks if each.ended])
+
+    async def _show(self, app_id: str, task: int | None = None) -> AppInfo:
+        """It outlasts an outage, as the step does."""
+        while True:
             with suppress(Unavailable):
-                if not (step := await self._apps.show(self._id)).ended:
-                    self._report([each for each in step.tasks if each.ended])
+                return await self._apps.show(app_id, task)
 
     def _report(self, ended: list[TaskInfo]) -> None:
         for line in step_ends.complaints(self._name, [each for each in ended if each.task not in self._reported]):
@@ -137,10 +142,10 @@ class Step:
         self._reported.update(each.task for each in ended)
 
     async def _conclude(self) -> int:
-        step = await anext(self._apps.watch(self._id, tasks=True))
+        step = await self._show(self._id)
         self._report([each for each in step.tasks if each.cause == "exited"])
         if step_ends.cancellation(self._name, step.tasks, None):
-            job = await self._apps.show(self._job.id, self._job.task)
+            job = await self._show(self._job.id, self._job.task)
             cause = job.reason.code if job.reason and job.status != "running" else None
             self._printer.say(step_ends.cancellation(self._name, step.tasks, cause) or "")
         self._report(step.tasks)
@@ -175,15 +180,16 @@ class Step:
         wait = 0 if self.was_aborted and self._leaving.when() else _ABORT_SECONDS
         self._leaving.reschedule(asyncio.get_running_loop().time() + wait)
         self.was_aborted = True
-        await work.cancel(self._apps, self._id)
         if number != SIGTERM or os.environ.get("RMBUS_APP") != self._job.id:
-            await self._send(SIGKILL, "all")
+            with suppress(RequestFailed):
+                await self._send(SIGKILL, "all")
+        await work.cancel(self._apps, self._id)
 
     async def _stop_stragglers(self, seconds: int) -> None:
         await self._has_exit.wait()
         await asyncio.sleep(seconds)
         self._tell(f"First task exited {seconds}s ago")
-        with suppress(RequestFailed):
+        with suppress(Unavailable, RequestFailed):
             await self._list_tasks()
             await self._send(SIGKILL, "all")
 
