@@ -98,11 +98,13 @@ class Layout:
         return len(asked.named or self._nodes) or 1
 
     def _count_tasks(self) -> int:
-        asked, options = self._asked, self._options
+        """With --cpus-per-task and no number, there are as many as fit."""
+        asked = self._asked
         if tasks := asked.task_count(self._node_count):
             return tasks
-        if asked.cpus_per_task and "nodes" not in options:
-            return max(sum(int(each.resources.get("cpu", 0) // self._cpus) for each in self._nodes), 1)
+        if asked.cpus_per_task:
+            nodes = self._nodes[: self._node_count]
+            return max(sum(int(each.resources.get("cpu", 0) // self._cpus) for each in nodes), 1)
         return self._node_count
 
     def _check_tasks_per_node(self) -> None:

@@ -68,7 +68,7 @@ class Salloc:
         self._patience = patience_of(options)
         usual = SIGHUP if os.isatty(0) else SIGTERM
         self._kill = value_of(options, "kill-command", lambda text: Signals[f"SIG{parse_signal(text or usual)}"])
-        self._is_revoked = False
+        self._is_revoked = self._has_hung_up = False
 
     async def run(self, client: Client) -> int:
         signals, apps = Interrupts(), Apps(client)
@@ -114,6 +114,7 @@ class Salloc:
         async def obey_signals() -> None:
             while number := await signals.get():
                 if number == SIGHUP:
+                    self._has_hung_up = True
                     send(SIGHUP)
                 if number in (SIGHUP, SIGTERM):
                     with suppress(Unavailable):
@@ -135,7 +136,7 @@ class Salloc:
             helpers.start(obey_signals())
             helpers.start(notice_end())
             code = await helpers.beside(process.wait())
-        return code if code >= 0 else int(-code not in _SIGNALS_THAT_ARE_NO_FAILURE)
+        return code if code >= 0 else int(self._has_hung_up or -code not in _SIGNALS_THAT_ARE_NO_FAILURE)
 
     def _environment(self, room: RoomReply) -> dict[str, str]:
         """The job's variables, but for those that describe a task or its node."""

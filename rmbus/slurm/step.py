@@ -32,6 +32,7 @@ from rmbus.slurm.submitting import KILL_WAIT
 
 _CAUSE_OF_ERROR = {"not_authorized": "Access/permission denied", "conflict": JOB_OVER, "not_found": JOB_OVER}
 _ABORT_SECONDS = KILL_WAIT + 2
+_ABORTED = f"Job step aborted: Waiting up to {_ABORT_SECONDS} seconds for job step to finish."
 _OUTPUT_SECONDS = 0.3  # A task's last words get this long to come before the line that says it has failed.
 
 
@@ -78,7 +79,8 @@ class Step:
             raise Rejected(str(error)) from None
         except RequestFailed as error:
             cause = TOO_MANY_CPUS if error.reply.about == "resources" else _CAUSE_OF_ERROR.get(error.error or "")
-            raise (Rejected(cause, error) if cause else Rejected(str(error))) from None
+            detail = str(error).replace(self._job.id, f"job {job_number(self._job.id)}")
+            raise (Rejected(cause, detail) if cause else Rejected(detail)) from None
 
     async def _wait_for_room(self) -> None:
         queued = [f"Job {self._job_number} step creation temporarily disabled, retrying ({BUSY})"]
@@ -145,6 +147,8 @@ class Step:
         step = await self._show(self._id)
         self._report([each for each in step.tasks if each.cause == "exited"])
         if step_ends.cancellation(self._name, step.tasks, None):
+            if not (self.was_aborted or any(each.cause == "gang" for each in step.tasks)):
+                self._tell(_ABORTED)
             job = await self._show(self._job.id, self._job.task)
             cause = job.reason.code if job.reason and job.status != "running" else None
             self._printer.say(step_ends.cancellation(self._name, step.tasks, cause) or "")
@@ -176,7 +180,7 @@ class Step:
     async def _abort(self, number: Signals) -> None:
         """Inside the job, SIGTERM mostly means that the job is being stopped, and the tasks must keep their grace."""
         self._tell("forcing job termination")
-        self._tell(f"Job step aborted: Waiting up to {_ABORT_SECONDS} seconds for job step to finish.")
+        self._tell(_ABORTED)
         wait = 0 if self.was_aborted and self._leaving.when() else _ABORT_SECONDS
         self._leaving.reschedule(asyncio.get_running_loop().time() + wait)
         self.was_aborted = True

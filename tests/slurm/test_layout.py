@@ -42,6 +42,7 @@ def layout(variables, flags, gpu=0):
         (TWO_ON_EACH, "--ntasks-per-node=4", 4, 2, [], ""),
         ("NNODES=2", "", 2, 2, [], ""),
         ("NNODES=2", "-c2", 4, 2, [], ""),
+        ("NNODES=2", "-N1 -c2", 2, 1, [], ""),
         ("NNODES=2", "--ntasks-per-node=3", 6, 2, [], ""),
         ("", "-n1", 1, 1, [], ""),
         ("", "-w n2", 1, 1, ["n2"], ""),
