@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from rmbus.bus.errors import BrokerLost, BrokerRefusal
-from rmbus.bus.exchange import DIRECT_REPLY, WATCH_PAUSE, Exchange, Line
+from rmbus.bus.exchange import DIRECT_REPLY, WATCH_PAUSE, Exchange, LastAnswer
 from rmbus.bus.link import Brokers, Channel, Delivery, Link, finish_closing
 from rmbus.failover import AllFailed, Unavailable
 from rmbus.messages import names
@@ -40,7 +40,7 @@ class Caller:
         self._waiting: dict[str, Exchange] = {}
         self._watcher: asyncio.Task[None] | None = None
         self._term: tuple[str, int] | None = None
-        self._lines: defaultdict[str, Line] = defaultdict(Line)
+        self._last_answers: defaultdict[str, LastAnswer] = defaultdict(LastAnswer)
 
     async def call(
         self,
@@ -58,7 +58,7 @@ class Caller:
         `origin` says for whom an anonymous caller or an agent asks.
         """
         exchange = Exchange(
-            queue, self._lines[queue], body, request_id or uuid.uuid4().hex, self._sender, timeout, wait
+            queue, self._last_answers[queue], body, request_id or uuid.uuid4().hex, self._sender, timeout, wait
         )
         exchange.origin = origin
         self._waiting[exchange.correlation] = exchange

@@ -22,7 +22,7 @@ _MARGIN = 0.05  # It lets a failure to connect come first, as that knows the cau
 
 
 @dataclass
-class Line:
+class LastAnswer:
     """The last answer to a caller's requests on one queue. A master answers them in about the order that they came."""
 
     asked_at: float = -math.inf
@@ -31,7 +31,14 @@ class Line:
 
 class Exchange:
     def __init__(
-        self, queue: str, line: Line, body: bytes, request_id: str, sender: str | None, timeout: float, wait: float
+        self,
+        queue: str,
+        last_answer: LastAnswer,
+        body: bytes,
+        request_id: str,
+        sender: str | None,
+        timeout: float,
+        wait: float,
     ) -> None:
         self.correlation = uuid.uuid4().hex
         self.replies: asyncio.Queue[bytes | None] = asyncio.Queue()  # None says that a link or a master was lost.
@@ -40,7 +47,7 @@ class Exchange:
         self.last_loss = ""
         self.wait = wait and wait + _LATENESS
         self._queue, self._body, self._request_id, self._sender = queue, body, request_id, sender
-        self._line, self._timeout = line, timeout
+        self._last_answer, self._timeout = last_answer, timeout
         self._now = asyncio.get_running_loop().time
         self._asked_at = self._now()
         self._due = self._now() + self.wait
@@ -54,7 +61,7 @@ class Exchange:
 
     def hear_reply(self, body: bytes) -> None:
         if not self.wait:
-            self._line.asked_at, self._line.answered_at = self._asked_at, self._now()
+            self._last_answer.asked_at, self._last_answer.answered_at = self._asked_at, self._now()
         self.replies.put_nowait(body)
 
     def hear_of_master(self, *, is_new: bool) -> None:
@@ -81,8 +88,8 @@ class Exchange:
                             return reply
                         link.check()
                 # While the master answers those ahead of it, a resend would only make the line longer.
-                if self._line.asked_at < self._asked_at:
-                    until = max(until, self._line.answered_at + pause)
+                if self._last_answer.asked_at < self._asked_at:
+                    until = max(until, self._last_answer.answered_at + pause)
 
     def _next_deadline(self) -> float:
         return min(self._now() + WATCH_PAUSE, self._due) + self._timeout

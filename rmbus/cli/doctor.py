@@ -7,7 +7,7 @@ from rmbus.cli.access import control_option
 from rmbus.cli.calling import REFUSED, with_client
 from rmbus.cli.output import print_json, say
 from rmbus.client.client import Client
-from rmbus.doctor.visit import Visit
+from rmbus.doctor.inspection import Inspection
 
 
 @click.command()
@@ -20,7 +20,7 @@ async def doctor(client: Client, control: Control | None, heads: tuple[str, ...]
     The broker's settings, other accounts and the topology are checked only with --rabbitmqctl.
     It exits with 1 if it finds a problem, and with 0 if it only warns.
     """
-    findings = await Visit(client, control, heads).findings()
+    findings = await Inspection(client, control, heads).findings()
     is_well = all(each.level != "problem" for each in findings)
     if as_json:
         print_json({"ok": is_well, "findings": findings})

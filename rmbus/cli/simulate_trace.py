@@ -19,7 +19,7 @@ from rmbus.config.parse import parse_config
 from rmbus.sim import swf
 from rmbus.sim.classes import classes_of_queues
 from rmbus.sim.nodes import Nodes, nodes_of_header, parse_nodes, read_machines
-from rmbus.sim.replay import OnEviction, Outcome, replay
+from rmbus.sim.replay import OnEviction, ReplayedJob, replay
 from rmbus.sim.summary import Report, report_of, summarize
 from rmbus.sim.trace_file import TraceError
 
@@ -135,7 +135,7 @@ def _check_out(path: Path, trace: Path, options: TraceOptions) -> None:
         raise click.UsageError("--out names the trace itself, whose recorded waits would be lost")
 
 
-def _save_waits(trace: Path, outcomes: list[Outcome], path: Path) -> None:
+def _save_waits(trace: Path, outcomes: list[ReplayedJob], path: Path) -> None:
     waits = {each.job.line: each.wait for each in outcomes if each.finished}
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:

@@ -28,13 +28,13 @@ _decode = msgspec.msgpack.Decoder(Welcome | Answer | ReturnFrame).decode
 class TaskTransport:
     def __init__(self, address: str) -> None:
         self._address = address
-        self._line = _Line(address, self._hear)
+        self._connection = _Connection(address, self._hear)
         self._numbers = count()
         self._waiting: dict[int, asyncio.Future[Answer | None]] = {}
 
     async def user(self, timeout: float) -> str:
-        await self._line.connect(timeout)
-        return self._line.user
+        await self._connection.connect(timeout)
+        return self._connection.user
 
     async def call(self, queue: str, body: bytes, timeout: float, request_id: str | None, wait: float) -> bytes:
         """If the agent goes, the request is sent again with the same id, so it takes effect once."""
@@ -42,7 +42,7 @@ class TaskTransport:
         deadline, request_id = loop.time() + timeout, request_id or uuid.uuid4().hex
         try:
             while True:
-                packets = await self._line.connect(deadline - loop.time())
+                packets = await self._connection.connect(deadline - loop.time())
                 answered = self._waiting[number] = loop.create_future()
                 was_sent, left = True, max(deadline - loop.time(), _RETRY_SECONDS)
                 packets.post(Ask(number, body, left, request_id, wait))
@@ -81,7 +81,7 @@ class TaskTransport:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def close(self) -> None:
-        self._line.close()
+        self._connection.close()
 
     def _hear(self, answer: Answer | None) -> None:
         for number in list(self._waiting) if answer is None else [answer.number]:
@@ -91,24 +91,24 @@ class TaskTransport:
 
 class TaskFrames:
     def __init__(self, address: str, deliver: Deliver) -> None:
-        self._line = _Line(address, lambda frame: deliver(frame) if frame else None)
+        self._connection = _Connection(address, lambda frame: deliver(frame) if frame else None)
 
     async def connect(self) -> Packets:
-        return await self._line.connect(_FRAME_SECONDS)
+        return await self._connection.connect(_FRAME_SECONDS)
 
     async def send(self, frame: Frame) -> None:
         with suppress(OSError):
             await (await self.connect()).send(frame)
 
     def close(self) -> None:
-        self._line.close()
+        self._connection.close()
 
 
 class _NoAgent(Unreachable):
     pass
 
 
-class _Line:
+class _Connection:
     """A connection that is opened when it is needed. `hear` is given each packet, and None when it is lost."""
 
     def __init__(self, address: str, hear: Callable[[Any], object]) -> None:

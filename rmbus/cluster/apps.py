@@ -27,7 +27,7 @@ from rmbus.cluster.waits import BYTES_OF_DEPENDENCY, Awaited, by_number
 from rmbus.config.rules import parse_rules
 from rmbus.messages.indexes import Indexes
 
-__all__ = ["NODES_LISTED", "RESULTS_KEPT", "App", "Apps", "Task", "progress_of", "task_id"]
+__all__ = ["NODES_LISTED", "RESULTS_KEPT", "App", "AppTable", "Task", "progress_of", "task_id"]
 
 MAX_ATTEMPTS_OF_OTHERS = 40_000  # A service or an application master may start tasks for ever.
 NODES_LISTED = 100
@@ -47,7 +47,7 @@ _MOVE_OF = {
 }
 
 
-class Apps:
+class AppTable:
     def __init__(self) -> None:
         self.last_id: facts.IdIssued | None = None
         self.secret = b""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rmbus.cluster import facts
 from rmbus.cluster.app_facts import AppFact
-from rmbus.cluster.apps import App, Apps
+from rmbus.cluster.apps import App, AppTable
 from rmbus.cluster.facts import RoomFact, WorkKey
 from rmbus.cluster.ledger import HistoryBegun, HistoryKept, HistorySent, Ledger, LedgerFact
 from rmbus.cluster.model import Allocation, Node, Work
@@ -53,7 +53,7 @@ class Cluster:
         self.work: dict[WorkKey, Work] = {}
         self.work_by_owner: dict[str, dict[str, Work]] = {}
         self.allocations: dict[str, Allocation] = {}
-        self.apps = Apps()
+        self.apps = AppTable()
         self.ledger = Ledger()
         self.orchestrators: dict[str, facts.OrchestratorHeard] = {}
         self._ended: Recent[WorkKey, facts.WorkEnded] = Recent(MAX_ENDED_WORK)

@@ -27,7 +27,7 @@ async def back_up(brokers: Brokers, heads: Collection[str], path: Path, timeout:
     _refuse_to_replace_other_files(path)
     link = await brokers.connect("backup", timeout)
     try:
-        history = (await _Visit(link, heads, timeout).load()).history
+        history = (await _JournalAccess(link, heads, timeout).load()).history
     finally:
         link.abandon()
         await finish_closing()
@@ -45,9 +45,9 @@ async def restore(brokers: Brokers, heads: Collection[str], path: Path, timeout:
     try:
         async with link.answering(timeout):
             await declare_topology(await link.channel())
-        visit = _Visit(link, heads, timeout)
-        fold = await visit.load()
-        if await visit.wait(lambda: visit.heads_spoke, _LISTEN_SECONDS):
+        access = _JournalAccess(link, heads, timeout)
+        fold = await access.load()
+        if await access.wait(lambda: access.heads_spoke, _LISTEN_SECONDS):
             raise JournalError("a head is running on this cluster; stop every head, restore, and start them again")
         kept = None
         if fold.history:
@@ -56,8 +56,8 @@ async def restore(brokers: Brokers, heads: Collection[str], path: Path, timeout:
         known_term = max(backup.position.term, fold.history.position.term if fold.history else 0)
         term = claims.seed_term(known_term, time.time())
         for body in claims.seed(fold.history, claims.restored_history(backup, fold.history, term, nonce), term, nonce):
-            await visit.write(body)
-        if not await visit.wait(lambda: bool(fold.history and fold.history.restored == term), timeout):
+            await access.write(body)
+        if not await access.wait(lambda: bool(fold.history and fold.history.restored == term), timeout):
             raise JournalError("the restore did not take effect; a head may have started meanwhile")
         return kept
     finally:
@@ -72,7 +72,7 @@ def _refuse_to_replace_other_files(path: Path) -> None:
         read_history(path)
 
 
-class _Visit:
+class _JournalAccess:
     """Reads and writes the journal without being a head."""
 
     _channel: Channel

@@ -10,7 +10,7 @@ from rmbus.bus.exchange import RESEND_HEADER
 from rmbus.cluster.app_facts import SecretChosen
 from rmbus.head.backlog import Input, has_expired, refuse_if_overdue
 from rmbus.head.envelopes import open_envelope, reply_address
-from rmbus.head.history_desk import HistoryDesk
+from rmbus.head.history_requests import HistoryRequests
 from rmbus.head.metrics import Metrics
 from rmbus.head.publisher import PROBE, probe_in
 from rmbus.head.roster import head_urls, heads_reply
@@ -37,8 +37,10 @@ class Handled(NamedTuple):
 class InputHandler:
     """Lives for one term."""
 
-    def __init__(self, replica: Replica[Handled], master: Master[Handled], desk: HistoryDesk, metrics: Metrics) -> None:
-        self._desk = desk
+    def __init__(
+        self, replica: Replica[Handled], master: Master[Handled], history_requests: HistoryRequests, metrics: Metrics
+    ) -> None:
+        self._history_requests = history_requests
         self._replica = replica
         self._master = master
         self._metrics = metrics
@@ -119,8 +121,8 @@ class InputHandler:
                 if reply is None:
                     self._master.request_full_state()
                     self._awaiting_full_state.append((message, self._master.manager.recorder.feed.seq if fresh else 0))
-            case request if self._desk.is_for_it(request, sender):
-                reply = self._desk.take(request, sender, reply_address(message))
+            case request if self._history_requests.is_for_it(request, sender):
+                reply = self._history_requests.take(request, sender, reply_address(message))
             case _:
                 ticket = reply_address(message) if message.queue in (names.APPS, names.ADMIN) else None
                 reply = self._master.manager.receive(decoded, properties.user_id, properties.message_id, now, ticket)

@@ -11,7 +11,7 @@ from rmbus.bus.replier import Replier
 from rmbus.head.backlog import REQUEST_QUEUES, Input
 from rmbus.head.envelopes import answer, set_aside
 from rmbus.head.handler import Handled, InputHandler
-from rmbus.head.history_desk import HistoryDesk
+from rmbus.head.history_requests import HistoryRequests
 from rmbus.head.history_sender import HistorySender
 from rmbus.head.intake import Intake
 from rmbus.head.metrics import Metrics
@@ -36,14 +36,14 @@ class MasterLoop:
         replica: Replica[Handled],
         intake: Intake,
         sender: HistorySender,
-        desk: HistoryDesk,
+        history_requests: HistoryRequests,
         metrics: Metrics,
         now: float,
     ) -> None:
         assert replica.master
         self.master: Master[Handled] = replica.master
-        self.handler = InputHandler(replica, self.master, desk, metrics)
-        self.sender, self.desk = sender, desk
+        self.handler = InputHandler(replica, self.master, history_requests, metrics)
+        self.sender, self.history_requests = sender, history_requests
         self.intake = intake
         self.heard_at = dict.fromkeys((*_PROBED, names.STATE), now)
         self._replica = replica
@@ -61,7 +61,7 @@ class MasterLoop:
         if self.master.leaving:
             return
         self.sender.mark_sent()
-        self.desk.ask_nodes(now)
+        self.history_requests.ask_nodes(now)
         backlog = self.intake.backlog
         for refused, refusal in backlog.turned_away:
             self.handler.turn_away(refused, refusal, now)

@@ -15,7 +15,7 @@ from rmbus.head.announcer import Announcer
 from rmbus.head.envelopes import answer, send_replies, set_aside
 from rmbus.head.handler import Handled
 from rmbus.head.historian import Historian
-from rmbus.head.history_desk import HistoryDesk
+from rmbus.head.history_requests import HistoryRequests
 from rmbus.head.history_sender import HistorySender
 from rmbus.head.intake import Intake, acknowledge
 from rmbus.head.journal_reader import JournalReader
@@ -91,7 +91,7 @@ class Session:
             self._replica.committed.clear()
             self._replier.close()
             if self._master_loop:
-                self._master_loop.desk.close()
+                self._master_loop.history_requests.close()
             for task in self._tasks:
                 task.cancel()
 
@@ -183,8 +183,8 @@ class Session:
         metrics, clock = self._metrics, self._clock
         intake = Intake(self._untrusted, self._heartbeats, term, self.wake, clock, manager.roles.owner_of_task)
         sender = HistorySender(manager.recorder, self._historian)
-        desk = HistoryDesk(manager, self._historian.store, sender, self._replier, metrics, clock)
-        self._master_loop = MasterLoop(self._replica, intake, sender, desk, metrics, clock())
+        history_requests = HistoryRequests(manager, self._historian.store, sender, self._replier, metrics, clock)
+        self._master_loop = MasterLoop(self._replica, intake, sender, history_requests, metrics, clock())
         relay = Relay(self._settings.brokers, manager.cluster, metrics, clock)
         self._beside_master = [self._start(relay.run()), self._start(sender.run())]
         self._states = await StreamReader.open(self._untrusted, names.STATE, "next", self.wake)
@@ -193,7 +193,7 @@ class Session:
     def _end_term(self, master_loop: MasterLoop) -> None:
         for task in self._beside_master:
             task.cancel()
-        master_loop.desk.close()
+        master_loop.history_requests.close()
         self._start(master_loop.intake.close())
         if self._states:
             self._start(self._states.close())

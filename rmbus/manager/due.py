@@ -3,13 +3,13 @@
 from collections import OrderedDict
 
 from rmbus.cluster import app_facts as facts
-from rmbus.cluster.apps import App, Apps
+from rmbus.cluster.apps import App, AppTable
 from rmbus.cluster.wait_facts import Dependency, WaitsSet
 from rmbus.cluster.waits import name_of
 
 
 class Due:
-    def __init__(self, apps: Apps) -> None:
+    def __init__(self, apps: AppTable) -> None:
         self._apps = apps
         # An id stands for every dependency on that app, and `same_task` with a task for the end of that one task.
         # A new master doesn't know how far the last one had got, so it begins with all.

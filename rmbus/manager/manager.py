@@ -8,8 +8,8 @@ from rmbus.cluster.cluster import Cluster, Fact
 from rmbus.cluster.facts import WorkKey
 from rmbus.cluster.ledger import START, Mark
 from rmbus.manager import admin, agents, orchestrators, quarantine, queries, task_rights, vary
-from rmbus.manager.apps.counter import Counter
 from rmbus.manager.apps.lifecycle import Lifecycle
+from rmbus.manager.apps.requests import AppRequests
 from rmbus.manager.dispatch import Dispatch
 from rmbus.manager.estimates import Estimates
 from rmbus.manager.masters.calls import Calls
@@ -53,9 +53,11 @@ class Manager:
         self._lifecycle = Lifecycle(recorder, lambda: self.scheduler)
         self._dispatch = Dispatch(recorder, term, self._lifecycle.avoidance.could_run_without)
         self._estimates = Estimates(recorder, lambda: self.scheduler, self._waiting)
-        self._counter = Counter(recorder, lambda: self.scheduler, self.roles, self._waiting, self._estimates, term)
+        self._app_requests = AppRequests(
+            recorder, lambda: self.scheduler, self.roles, self._waiting, self._estimates, term
+        )
         self.attempts = self._lifecycle.attempts
-        self.logs = self._counter.logs
+        self.logs = self._app_requests.logs
         self._calls = Calls(recorder, lambda: self.scheduler, self.attempts, self._waiting)
         # Everyone's silence starts now: the last master may have heard them a moment ago.
         for name, node in cluster.nodes.items():
@@ -180,16 +182,16 @@ class Manager:
                 return self._master_call(call, sender, request_id, now, ticket)
             case apps.AppChange() as change:
                 user = roles.named(sender)
-                return self._once(user, request_id, now, lambda: self._counter.change(change, user, now))
+                return self._once(user, request_id, now, lambda: self._app_requests.change(change, user, now))
             case apps.AppRequest() as request:
-                return self._counter.ask(request, sender, ticket, now)
+                return self._app_requests.ask(request, sender, ticket, now)
             case yarn.YarnQuery() as view:
                 return answer_yarn(recorder, self.scheduler, view, now)
             case HistoryQuery():
                 raise Refused("unavailable", "only a real head keeps a history")
             case LogChunk() as chunk:
                 roles.require_agent_of(sender, chunk.node)
-                return self._counter.logs.hear(chunk)
+                return self._app_requests.logs.hear(chunk)
             case requests.Command() as command:
                 return self._command(command, sender, request_id, now)
             case requests.QueryLoad():

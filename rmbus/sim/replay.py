@@ -34,7 +34,7 @@ class Stretch(NamedTuple):
 
 
 @dataclass(slots=True)
-class Outcome:
+class ReplayedJob:
     job: TraceJob
     class_name: str = ""
     stretches: list[Stretch] = field(default_factory=list)
@@ -66,9 +66,9 @@ def replay(
     classes: Mapping[str, str] | None = None,
     on_eviction: OnEviction = "restart",
     on_job_done: Callable[[], None] = lambda: None,
-) -> list[Outcome]:
+) -> list[ReplayedJob]:
     """`jobs` are in the order of submission. `classes` gives the class of each queue that has one."""
-    outcomes = [Outcome(job) for job in jobs]
+    outcomes = [ReplayedJob(job) for job in jobs]
     _Replay(outcomes, nodes, config_text, classes or {}, on_eviction, on_job_done).run()
     return outcomes
 
@@ -76,7 +76,7 @@ def replay(
 class _Replay:
     def __init__(
         self,
-        outcomes: list[Outcome],
+        outcomes: list[ReplayedJob],
         nodes: Nodes,
         config_text: str,
         classes: Mapping[str, str],
@@ -91,7 +91,7 @@ class _Replay:
         self._on_eviction = on_eviction
         self._on_job_done = on_job_done
         self._future = deque(outcomes)
-        self._live: dict[str, Outcome] = {}
+        self._live: dict[str, ReplayedJob] = {}
         self._running: set[str] = set()
         self._ends: list[tuple[float, str]] = []
 
@@ -182,7 +182,7 @@ class _Replay:
             self._start(entry.id, outcome, kept)
         return entry.id in self._live
 
-    def _start(self, work_id: str, outcome: Outcome, grants: list[Grant]) -> None:
+    def _start(self, work_id: str, outcome: ReplayedJob, grants: list[Grant]) -> None:
         now = self._simulation.now
         end = now + outcome.job.run_time - (outcome.seconds_run if self._on_eviction == "resume" else 0)
         cpus, memory = (sum(grant.resources.get(name, 0) for grant in grants) for name in ("cpu", "memory_mb"))
@@ -190,13 +190,13 @@ class _Replay:
         self._running.add(work_id)
         heapq.heappush(self._ends, (end, work_id))
 
-    def _evict(self, work_id: str, outcome: Outcome) -> None:
+    def _evict(self, work_id: str, outcome: ReplayedJob) -> None:
         self._running.remove(work_id)
         cut = outcome.stretches[-1] = outcome.stretches[-1]._replace(end=self._simulation.now)
         outcome.evictions += 1
         if self._on_eviction != "resume":
             outcome.lost_cpu_seconds += (cut.end - cut.start) * cut.cpus
 
-    def _retire(self, work_id: str) -> Outcome:
+    def _retire(self, work_id: str) -> ReplayedJob:
         self._on_job_done()
         return self._live.pop(work_id)

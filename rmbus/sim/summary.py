@@ -7,7 +7,7 @@ from statistics import fmean
 from msgspec import Struct
 
 from rmbus.sim.nodes import Nodes
-from rmbus.sim.replay import Outcome, Stretch
+from rmbus.sim.replay import ReplayedJob, Stretch
 from rmbus.sim.swf import Trace
 
 _TIMELINE_STEPS = 200
@@ -81,7 +81,7 @@ def report_of(trace: Trace, nodes: Nodes, runs: list[Run]) -> Report:
     )
 
 
-def summarize(config_name: str, outcomes: Sequence[Outcome], nodes: Nodes) -> Run:
+def summarize(config_name: str, outcomes: Sequence[ReplayedJob], nodes: Nodes) -> Run:
     stretches = [each for outcome in outcomes for each in outcome.stretches]
     end, last_arrival = max((each.end for each in stretches), default=0), outcomes[-1].job.submit
     cpus, memory = nodes.total("cpu"), nodes.total("memory_mb")
@@ -119,7 +119,7 @@ def busiest_first(tables: Sequence[dict[str, Group]]) -> list[str]:
     return sorted(kept, key=lambda name: (-kept[name], name))
 
 
-def _group(outcomes: Sequence[Outcome]) -> Group:
+def _group(outcomes: Sequence[ReplayedJob]) -> Group:
     finished = [each for each in outcomes if each.finished]
     never_ran = sum(each.obstacle is not None for each in outcomes)
     return Group(
@@ -135,7 +135,7 @@ def _group(outcomes: Sequence[Outcome]) -> Group:
     )
 
 
-def _groups(outcomes: Sequence[Outcome], name_of: Callable[[Outcome], str]) -> dict[str, Group]:
+def _groups(outcomes: Sequence[ReplayedJob], name_of: Callable[[ReplayedJob], str]) -> dict[str, Group]:
     members = defaultdict(list)
     for outcome in outcomes:
         # A job that was refused outright has no class.
@@ -144,7 +144,7 @@ def _groups(outcomes: Sequence[Outcome], name_of: Callable[[Outcome], str]) -> d
     return {name: _group(each) for name, each in members.items()}
 
 
-def _never_ran(outcomes: Sequence[Outcome]) -> list[NeverRan]:
+def _never_ran(outcomes: Sequence[ReplayedJob]) -> list[NeverRan]:
     causes: dict[str, NeverRan] = {}
     for outcome in outcomes:
         if reason := outcome.obstacle:

@@ -11,7 +11,7 @@ from rmbus.messages import apps, codec, history, queued, requests, yarn
 from rmbus.messages.fields import Message
 from rmbus.messages.masters import MasterCall
 from rmbus.web.errors import STATUS_OF, Rejection, SignedOut, json_response, replying_to_rejections, unauthenticated
-from rmbus.web.gateway import Gateway, Outcome, checked
+from rmbus.web.gateway import Gateway, ReplyStatus, checked
 from rmbus.web.guards import read_object, refuse_other_sites
 from rmbus.web.identity import Login, host_of, login_of, token_of
 from rmbus.web.openapi import CALLABLE, KEY_HEADER, KEY_PATTERN, openapi
@@ -86,7 +86,7 @@ async def _pass_on(
     except RecursionError:
         raise Rejection("invalid", "the body is nested too deeply") from None
     reply = await gateway.call(login, queue, body, key, getattr(message, "wait", 0), origin=request.remote)
-    error = msgspec.json.decode(reply, type=Outcome).error
+    error = msgspec.json.decode(reply, type=ReplyStatus).error
     if error == "not_authorized" and not login:
         return json_response(reply, 401)
     return json_response(reply, STATUS_OF[error] if error else 200)

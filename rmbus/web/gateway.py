@@ -17,7 +17,7 @@ _TIMEOUT = 5  # Enough for a takeover.
 _TIMEOUT_IF_UNREADY = 1  # A ready head becomes the master if there is none, so only then is a wait likely to pay.
 
 
-class Outcome(msgspec.Struct):
+class ReplyStatus(msgspec.Struct):
     """As much of a reply as decides the status."""
 
     message: str

@@ -12,7 +12,7 @@ from rmbus.cluster import apps, cluster, ledger, outcomes, records
 from rmbus.cluster.app_facts import SIGNALS_KEPT
 from rmbus.config import errors, parse, patterns, ranges, rules
 from rmbus.config.ducc import source
-from rmbus.head import backlog, handler, history_desk, intake
+from rmbus.head import backlog, handler, history_requests, intake
 from rmbus.history import store
 from rmbus.manager import admin, agents, estimates, orchestrators, vary, waiting, windows, work_specs
 from rmbus.manager.apps import avoidance, bounds, dependencies, later, same_task, selection, steps
@@ -82,7 +82,7 @@ ROWS = {
     "Output of ended tasks": [logs.KEPT_SECONDS, logs.MAX_LOG_BYTES, logs.MAX_LOG_FILES],
     "Characters kept of": [records.MAX_TEXT, records._NODES_LISTED],
     "Choices in one list": [history.MAX_CHOICES, history.MAX_USAGE_ROWS, store.QUERY_SECONDS],
-    "Queries waiting": [history_desk.MAX_QUERIES_OF_USER, history_desk.MAX_QUERIES],
+    "Queries waiting": [history_requests.MAX_QUERIES_OF_USER, history_requests.MAX_QUERIES],
     "Records not yet sent": [ledger.MAX_UNSENT, ledger.MAX_SERIES],
     "Open connections": [visitors.MAX_CONNECTIONS],
     "Unanswered requests": [proxy.MAX_BYTES_OF_USER, proxy.MAX_UNREAD_BYTES],

@@ -13,7 +13,7 @@ from rmbus.client.output.attempts import list_attempts
 from rmbus.client.sessions.console import Console
 from rmbus.client.sessions.helpers import Helpers
 from rmbus.client.sessions.input import Input, Source
-from rmbus.client.sessions.line import Line, conflict
+from rmbus.client.sessions.node_channel import NodeChannel, conflict
 from rmbus.client.sessions.viewer import Viewer
 from rmbus.failover import Unavailable
 from rmbus.messages.apps import AppInfo, Attempt, check_program
@@ -44,7 +44,9 @@ class Entrance:
                 if feeding:
                     feeding[-1].cancel()
                     await asyncio.wait(feeding[-1:])
-                feeding.append(helpers.start(stdin.feed({Line(self._inward, node): by_node[node] for node in by_node})))
+                feeding.append(
+                    helpers.start(stdin.feed({NodeChannel(self._inward, node): by_node[node] for node in by_node}))
+                )
 
         feeding: list[asyncio.Task[None]] = []
         async with self._opened(self._inward) as helpers:
@@ -87,12 +89,12 @@ class Entrance:
         return exit_code
 
     def _viewer(self, attempt: Attempt, console: Console) -> Viewer:
-        return Viewer(self._client, self._app_id, attempt, Line(self._outward, attempt.node), console)
+        return Viewer(self._client, self._app_id, attempt, NodeChannel(self._outward, attempt.node), console)
 
     async def _converse(self, viewer: Viewer, console: Console, stdin: Input, at: Attempt, name: str) -> int | None:
         console.open()
         async with Helpers() as helpers:
-            helpers.start(stdin.feed({Line(self._inward, at.node): [name]}))
+            helpers.start(stdin.feed({NodeChannel(self._inward, at.node): [name]}))
             return await helpers.beside(viewer.show())
 
     async def _running(self, task: int | None) -> Attempt:

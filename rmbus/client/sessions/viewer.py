@@ -8,7 +8,7 @@ from rmbus.client.client import Client
 from rmbus.client.output.attempts import list_attempts
 from rmbus.client.output.nodes import NODE_PATIENCE
 from rmbus.client.sessions.console import Console
-from rmbus.client.sessions.line import FIRST_PAUSE, KEEP_ALIVE_SECONDS, Line, conflict
+from rmbus.client.sessions.node_channel import FIRST_PAUSE, KEEP_ALIVE_SECONDS, NodeChannel, conflict
 from rmbus.failover import Unavailable
 from rmbus.messages.apps import Attempt
 from rmbus.messages.sessions import Attend, Exec, Shown
@@ -20,21 +20,21 @@ _DOUBT_SECONDS = 10
 class Viewer:
     _first: Shown
 
-    def __init__(self, client: Client, app_id: str, attempt: Attempt, line: Line, console: Console) -> None:
+    def __init__(self, client: Client, app_id: str, attempt: Attempt, channel: NodeChannel, console: Console) -> None:
         self._client, self._app_id, self._attempt = client, app_id, attempt
-        self._line, self._console = line, console
+        self._channel, self._console = channel, console
         self._name = ""
         self._offsets = 0, 0
         self._size_sent = console.size
         self._heard_at = time.monotonic()
-        console.on_resize = line.interrupt
+        console.on_resize = channel.interrupt
 
     async def find(self, name: str, start: Exec | None = None) -> bool:
         """Wait until the session is there. False if its task has ended without it."""
         self._name, started = name, time.monotonic()
         while time.monotonic() - started < NODE_PATIENCE or not start:
             await self._send(start=start, again=True)
-            answer = await self._line.receive(FIRST_PAUSE)
+            answer = await self._channel.receive(FIRST_PAUSE)
             if isinstance(answer, Shown) and not answer.absent:
                 self._first = answer
                 return True
@@ -42,7 +42,7 @@ class Viewer:
                 return False
             await asyncio.sleep(0.05)
         # The node forgets an ended session after a while, and asking for longer might run the command twice.
-        raise conflict(f"{self._line.node} has not answered for {NODE_PATIENCE} s")
+        raise conflict(f"{self._channel.node} has not answered for {NODE_PATIENCE} s")
 
     async def show(self) -> int | None:
         """The exit code. None if the task has ended, and its node can't say more."""
@@ -64,7 +64,7 @@ class Viewer:
         while True:
             if self._console.size != self._size_sent:
                 await self._send()
-            answer = await self._line.receive(asked_at + _QUIET_SECONDS - time.monotonic())
+            answer = await self._channel.receive(asked_at + _QUIET_SECONDS - time.monotonic())
             is_absent = isinstance(answer, Shown) and answer.absent
             if isinstance(answer, Shown) and not is_absent:
                 self._heard_at = time.monotonic()
@@ -80,11 +80,11 @@ class Viewer:
     async def _is_over(self, is_absent: bool) -> bool:
         """A node that is only silent may still have the last output, so it gets some time."""
         silence, own = time.monotonic() - self._heard_at, self._attempt
-        if is_absent or self._line.is_lost or silence > _DOUBT_SECONDS:
+        if is_absent or self._channel.is_lost or silence > _DOUBT_SECONDS:
             with suppress(Unavailable):
                 attempts, _ = await list_attempts(self._client, self._app_id, own.task)
                 has_ended = not any(each.attempt == own.attempt and not each.cause for each in attempts)
-                return has_ended and (is_absent or self._line.is_lost or silence > NODE_PATIENCE)
+                return has_ended and (is_absent or self._channel.is_lost or silence > NODE_PATIENCE)
         return False
 
     async def _pass_on(self, shown: Shown) -> None:
@@ -109,4 +109,4 @@ class Viewer:
 
     async def _send(self, *, start: Exec | None = None, again: bool = False, leave: bool = False) -> None:
         self._size_sent = self._console.size
-        await self._line.send(Attend(self._name, self._offsets, start, self._size_sent, again, leave))
+        await self._channel.send(Attend(self._name, self._offsets, start, self._size_sent, again, leave))

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from rmbus.cluster.app_model import id_number
-from rmbus.cluster.apps import App, Apps
+from rmbus.cluster.apps import App, AppTable
 from rmbus.cluster.lives import TaskState
 from rmbus.cluster.outcomes import Outcome
 from rmbus.cluster.wait_facts import Dependency
@@ -11,7 +11,7 @@ from rmbus.cluster.wait_facts import Dependency
 Standing = Literal["met", "possible", "lost"]
 
 
-def standing_of(apps: Apps, dependency: Dependency) -> Standing:
+def standing_of(apps: AppTable, dependency: Dependency) -> Standing:
     target = apps.all.get(dependency.target)
     if target is None:
         return _of_forgotten(dependency, apps.outcomes.of(id_number(dependency.target)))

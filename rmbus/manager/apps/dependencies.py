@@ -3,7 +3,7 @@
 import re
 
 from rmbus.cluster.app_specs import AppSpec
-from rmbus.cluster.apps import App, Apps
+from rmbus.cluster.apps import App, AppTable
 from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.wait_facts import BeginSet, DependenciesJudged, Dependency, NameTurn, WaitsSet
 from rmbus.manager.apps.conditions import Standing, standing_of
@@ -40,7 +40,7 @@ def checked_waits(cluster: Cluster, request: Submit | Amend, spec: AppSpec, now:
     return list(dict.fromkeys(after))
 
 
-def refuse_circle(apps: Apps, app: App, after: list[Dependency]) -> None:
+def refuse_circle(apps: AppTable, app: App, after: list[Dependency]) -> None:
     """Only an update can close a circle, as a new job has no dependents."""
     seen, ahead, followed = set(), [each.target for each in after], 0
     while ahead:
@@ -86,7 +86,7 @@ def _on_known(cluster: Cluster, after: After) -> Dependency:
     return Dependency(target.id, after.until, task)
 
 
-def _on_forgotten(apps: Apps, after: After) -> Dependency | None:
+def _on_forgotten(apps: AppTable, after: After) -> Dependency | None:
     if not (found := _ID.fullmatch(after.id.strip())) or (target_id := full_id(apps, found["app"])) in apps.all:
         return None
     outcome, task = apps.outcomes.of(int(found["number"])), int(found["task"]) if found["task"] else None

@@ -2,7 +2,7 @@
 
 import re
 
-from rmbus.cluster.apps import App, Apps
+from rmbus.cluster.apps import App, AppTable
 from rmbus.cluster.cluster import Cluster
 from rmbus.manager.roles import TaskSender
 from rmbus.messages.apps import APPS_OWNER
@@ -12,7 +12,7 @@ from rmbus.messages.replies import Refused
 _ID = re.compile(r"(?:(?:rmbus/)?application_[0-9]+_)?[0-9]+(?:\.[0-9]+)?", re.IGNORECASE)
 
 
-def full_id(apps: Apps, text: str) -> str:
+def full_id(apps: AppTable, text: str) -> str:
     """It takes any letter case, and the `rmbus/` that the state stream's owner would put before it."""
     text = text.strip().lower().removeprefix(f"{APPS_OWNER}/")
     text = text.removeprefix(f"application_{apps.last_id.epoch}_") if apps.last_id and _is_number(text[-1:]) else text
@@ -42,20 +42,20 @@ def find_task(cluster: Cluster, text: str) -> tuple[App, int | None]:
     raise no_such_app(text)
 
 
-def job_named(apps: Apps, text: str) -> str:
+def job_named(apps: AppTable, text: str) -> str:
     """The full id of the app that this names, or whose task it names."""
     app_id = full_id(apps, text.partition(".")[0])
     found = task_numbered(apps, app_id)
     return found[0].id if found else app_id
 
 
-def is_remembered(apps: Apps, text: str) -> bool:
+def is_remembered(apps: AppTable, text: str) -> bool:
     """Whether the master knows the app that this names, or whose task it names. The history may know others."""
     app_id = full_id(apps, text.partition(".")[0])
     return app_id in apps.all or task_numbered(apps, app_id) is not None
 
 
-def task_numbered(apps: Apps, app_id: str) -> tuple[App, int] | None:
+def task_numbered(apps: AppTable, app_id: str) -> tuple[App, int] | None:
     number = app_id.rpartition("_")[2]
     return apps.numbers.find(int(number)) if _is_number(number) and full_id(apps, number) == app_id else None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from rmbus.cluster.app_model import id_number
-from rmbus.cluster.apps import App, Apps
+from rmbus.cluster.apps import App, AppTable
 from rmbus.cluster.wait_facts import Dependency
 from rmbus.cluster.waits import Waits, name_of
 from rmbus.config.times import show_time
@@ -31,7 +31,7 @@ def wait_code(app: App) -> str | None:
     return "begin_time" if app.begin else "one_at_a_time"
 
 
-def reason_to_wait(apps: Apps, app: App) -> Reason | None:
+def reason_to_wait(apps: AppTable, app: App) -> Reason | None:
     match code := wait_code(app):
         case "held":
             return Reason(code, f"It is held by {app.held_by}, until `rmbus release {app.number}`.")
@@ -47,7 +47,7 @@ def reason_to_wait(apps: Apps, app: App) -> Reason | None:
     return None
 
 
-def why_never(apps: Apps, waits: Waits) -> str:
+def why_never(apps: AppTable, waits: Waits) -> str:
     first = next(iter(waits.lost))
     target = apps.all.get(first.target)
     if target is None:

@@ -13,7 +13,7 @@ from rmbus.messages.fields import Message
 from rmbus.messages.replies import Reply
 from rmbus.messages.yarn import QueryYarnApp, YarnReply
 from rmbus.web.errors import Rejection, json_response, unauthenticated
-from rmbus.web.gateway import Gateway, Outcome, checked
+from rmbus.web.gateway import Gateway, ReplyStatus, checked
 from rmbus.web.guards import refuse_other_sites
 from rmbus.web.identity import login_of
 
@@ -50,7 +50,7 @@ class Visit:
         queue, body = codec.QUEUE_OF[type(message)], codec.encode(message)
         checked(queue, body)
         answer = await self._gateway.call(self._login, queue, body, origin=self.request.remote)
-        if error := (outcome := msgspec.json.decode(answer, type=Outcome)).error:
+        if error := (outcome := msgspec.json.decode(answer, type=ReplyStatus)).error:
             raise Rejection(error, outcome.message, 400 if error == "conflict" else None)
         return msgspec.json.decode(answer, type=expected)
 

@@ -26,7 +26,7 @@ from rmbus.scheduler import Scheduler
 _DETAILS_ON_A_PAGE = 2**20  # Bytes.
 
 
-class Counter:
+class AppRequests:
     def __init__(
         self,
         recorder: Recorder,

@@ -43,7 +43,7 @@ _USAGES_IN_A_STEP = 1000
 _AboutApp = apps.QueryApp | apps.QueryAttempts | apps.OpenChannel | apps.ReadLogs
 
 
-class HistoryDesk:
+class HistoryRequests:
     """Lives for one term. Each user's requests are answered one at a time, so nobody can take all the threads."""
 
     def __init__(

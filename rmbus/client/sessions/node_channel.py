@@ -19,7 +19,7 @@ def conflict(message: str) -> RequestFailed:
     return RequestFailed(Refused("conflict", message).reply())
 
 
-class Line:
+class NodeChannel:
     def __init__(self, channels: Channels, node: str) -> None:
         self.node = node
         self.is_lost = False  # Whether the relay's last word was that the node has gone.

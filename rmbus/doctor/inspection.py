@@ -19,7 +19,7 @@ _CHECKS: tuple[Check, ...] = get_args(Check)
 _BY_CONTROL: tuple[Check, ...] = ("settings", "permissions", "topology")
 
 
-class Visit:
+class Inspection:
     """`heads` are the accounts of heads that may not be running."""
 
     def __init__(self, client: Client, control: Control | None, heads: Collection[str]) -> None:
