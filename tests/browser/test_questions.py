@@ -74,6 +74,8 @@ def test_a_failure_stands_out_with_its_cause_and_its_tasks(head, visit):
     expect(rows(page, "Tasks").first).to_contain_text(re.compile("Task 3.*failed.*dev1.*Exited with 2"))
     expect(card(page, "Output")).to_contain_text("sign in")
     assert "shard" not in page.content()
+    go(page, "jobs/6.8")
+    expect(page).to_have_url(re.compile(r"_0006\?task=8$"))
 
 
 def test_an_old_failure_is_found_in_the_history(head, visit):
@@ -134,6 +136,7 @@ def test_a_waiting_job_says_for_what_and_until_when(head, visit):
     expect(rows(page, LIVE, "finetune")).to_contain_text(re.compile(r"Should start by .*, in [12] h"))
     go(page, "jobs/4")
     expect(card(page, "Why it waits")).to_contain_text(re.compile("It is next on gpu.*Should start by"))
+    expect(card(page, "Why it waits")).to_contain_text("with too little gpu even when empty")
     go(page, "jobs/5")
     card(page, "Why it waits").get_by_role("link", name="job 1").click()
     expect(page).to_have_title("train-vit · rmbus")

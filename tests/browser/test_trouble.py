@@ -13,6 +13,7 @@ from tests.support.brokers import frozen
 
 LIVE = "Waiting and running"
 MARKUP = "<img/src=x/onerror=alert(1)>"
+OVERFLOWING = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.outerHTML.slice(0, 80))"
 
 
 def test_an_idle_cluster_has_short_bars_and_n1_is_not_n10(site, visit):
@@ -56,8 +57,7 @@ def test_any_name_stays_text_and_fits(site, visit, name):
         for width in (1280, 1100, 800, 320):
             page.set_viewport_size({"width": width, "height": 900})
             page.wait_for_timeout(250)
-            outside = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.ariaLabel)"
-            assert page.locator("html, .card").evaluate_all(outside) == [], (place, width)
+            assert page.locator("html, .bar, .card").evaluate_all(OVERFLOWING) == [], (place, width)
         assert page.locator("main img").count() == 0
 
 
@@ -102,8 +102,7 @@ def test_it_says_when_one_stream_alone_is_cut(site, visit, stream, status, cause
 
 
 def test_it_says_when_the_head_itself_cannot_read_the_events(site, visit):
-    site.head("h1")
-    page, control = visit(site.head("h2", user="ops")), site.broker.control
+    page, control = visit(site.head(user="ops")), site.broker.control
     control("set_permissions", "ops", ".*", ".*", r"^(?!rmbus\.system$)")
     try:
         expect(page.get_by_role("status")).to_have_text("No events", timeout=60_000)

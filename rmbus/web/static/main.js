@@ -18,6 +18,7 @@ import { UserPage } from "./pages/user.js";
 import { UsersPage } from "./pages/users.js";
 import { Header } from "./parts/header.js";
 import { Page } from "./parts/layout.js";
+import { darkScheme } from "./words/colours.js";
 
 const PAGES = new Map([
   ["", OverviewPage],
@@ -36,7 +37,7 @@ const PAGES = new Map([
 const NoPage = () => html`<${Page} title="No such page"><p><a href="#/">Go to the overview</a></p><//>`;
 
 function App() {
-  useChanges(address, account, feed, matchesDark);
+  useChanges(address, account, feed, darkScheme);
   const { section, name } = address;
   const Shown = PAGES.get(section + (name && "/")) ?? NoPage;
   const place = `${section}/${name}`;
@@ -57,5 +58,4 @@ function App() {
   `;
 }
 
-const matchesDark = matchMedia("(prefers-color-scheme: dark)"); // A canvas has to be painted again for this.
 render(html`<${App} />`, document.getElementById("app"));

@@ -20,8 +20,17 @@ class Account extends EventTarget {
   }
 
   #read() {
-    ({ user: this.user = null, proof: this.proof = null } = JSON.parse(localStorage.getItem(KEY)) ?? {});
+    ({ user: this.user = null, proof: this.proof = null } = stored() ?? {});
     this.dispatchEvent(new Event("change"));
+  }
+}
+
+// A browser that refuses cookies refuses this too. The page then works, but nobody can sign in.
+function stored() {
+  try {
+    return JSON.parse(localStorage.getItem(KEY));
+  } catch {
+    return null;
   }
 }
 

@@ -5,7 +5,11 @@ export class Filter {
 
   // A word may have * for any text, and commas between alternatives.
   constructor(text) {
-    const words = text.toLowerCase().replace(/\s*,\s*/g, ",").split(/\s+/).filter(Boolean);
+    const words = text
+      .toLowerCase()
+      .replace(/\s*,\s*/g, ",")
+      .split(/\s+/)
+      .filter(Boolean);
     this.#tests = words.map((word) => {
       const patterns = word.split(",").map(testOf);
       return (terms) => patterns.some((test) => terms.some(test));

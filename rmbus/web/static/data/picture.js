@@ -53,7 +53,10 @@ export class Picture {
     if (this.#parts.length < message.parts) return null;
     const parts = this.#parts.splice(0);
     const lists = ["nodes", "work", "windows", "orchestrators"];
-    return { ...message, ...Object.fromEntries(lists.map((name) => [name, parts.flatMap((part) => part[name] ?? [])])) };
+    return {
+      ...message,
+      ...Object.fromEntries(lists.map((name) => [name, parts.flatMap((part) => part[name] ?? [])])),
+    };
   }
 
   #applyNode(entry) {

@@ -43,8 +43,8 @@ export class Stream {
     this.#socket.onopen = () => this.#hear({ type: "reset" }); // The head starts again from the beginning.
     this.#socket.onmessage = ({ data }) => {
       const message = JSON.parse(data);
-      if (message.type === "stalled" || message.type === "alive") this.#isStalled = message.type === "stalled";
-      else this.#hear(message);
+      this.#isStalled = message.type === "stalled";
+      if (!this.#isStalled && message.type !== "alive") this.#hear(message);
       this.#heardAt = performance.now();
     };
   }

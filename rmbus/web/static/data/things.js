@@ -17,7 +17,15 @@ export class Node {
 
   describe({ name, status, pool, capacity, health_note, varied_off }) {
     this.#holders = {};
-    return Object.assign(this, { name, status, pool, capacity, health_note, varied_off, terms: lowered([name, pool, status]) });
+    return Object.assign(this, {
+      name,
+      status,
+      pool,
+      capacity,
+      health_note,
+      varied_off,
+      terms: lowered([name, pool, status]),
+    });
   }
 
   add(id, allocation) {
@@ -67,7 +75,20 @@ export class Work {
 
   describe(entry) {
     const { owner, id, name, kind = "job", user, status, wanted, held, since, tasks, inside, reason, estimate } = entry;
-    Object.assign(this, { owner, id, name, kind, user, class: entry.class, status, wanted, held, since, tasks, inside });
+    Object.assign(this, {
+      owner,
+      id,
+      name,
+      kind,
+      user,
+      class: entry.class,
+      status,
+      wanted,
+      held,
+      since,
+      tasks,
+      inside,
+    });
     Object.assign(this, { reason, estimate, listedNodes: entry.nodes ?? [] });
     this.#terms = this.#nodeNames = null;
     return this;

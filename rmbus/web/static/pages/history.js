@@ -16,7 +16,14 @@ const ON_A_PAGE = 50;
 const LEVELS = { work: "Jobs", attempt: "Tasks" };
 const STATUSES = ["failed", "succeeded", "cancelled", "requeued", "refused", "finished"];
 // Each parameter of the address, with its label and the request's list.
-const NAMES = { name: ["Name", "names"], id: ["Id", "ids"], user: ["User", "users"], node: ["Node", "nodes"], class: ["Class", "classes"], tag: ["Tag", "tags"] };
+const NAMES = {
+  name: ["Name", "names"],
+  id: ["Id", "ids"],
+  user: ["User", "users"],
+  node: ["Node", "nodes"],
+  class: ["Class", "classes"],
+  tag: ["Tag", "tags"],
+};
 const COLUMNS = [
   ["Job", job, "lead"],
   ["Status", (record) => html`<${Status} of=${record.status} />`, "bare"],
@@ -28,16 +35,22 @@ const COLUMNS = [
 ];
 
 export function HistoryPage() {
-  return html`<${Page} title="History">${account.user ? html`<${Search} /><${Found} />` : html`<${SignInForm} purpose="to search the history" />`}<//>`;
+  const form = html`<${SignInForm} purpose="to search the history" />`;
+  return html`<${Page} title="History">${account.user ? html`<${Search} /><${Found} />` : form}<//>`;
 }
 
 function Search() {
   const onSubmit = (event) => {
     event.preventDefault();
-    location.hash = linkTo("history", "", { ...Object.fromEntries(new FormData(event.target)), level: address.get("level") });
+    location.hash = linkTo("history", "", {
+      ...Object.fromEntries(new FormData(event.target)),
+      level: address.get("level"),
+    });
   };
-  const input = (name, label, type = "text") => html`<label>${label}<input name=${name} type=${type} defaultValue=${address.get(name)} autocomplete="off" /></label>`;
-  const option = (status) => html`<option value=${status} defaultSelected=${status === address.get("status")}>${status || "any"}</option>`;
+  const input = (name, label, type = "text") =>
+    html`<label>${label}<input name=${name} type=${type} defaultValue=${address.get(name)} autocomplete="off" /></label>`;
+  const option = (status) =>
+    html`<option value=${status} defaultSelected=${status === address.get("status")}>${status || "any"}</option>`;
   return html`
     <form key=${location.hash} class="card search" role="search" onSubmit=${onSubmit}>
       ${Object.entries(NAMES).map(([name, [label]]) => input(name, label))}
@@ -53,10 +66,14 @@ function Found() {
   const isFirst = !address.get("after");
   const toneOf = (record) => (record.status === "failed" ? "bad" : "");
   return html`
-    <${Card} title="Found" note="the last to end first" tools=${html`<${Choices} name="level" label="Level" of=${LEVELS} />`}>
+    <${Card} title="Found" note="the last to end first"
+      tools=${html`<${Choices} name="level" label="Level" of=${LEVELS} />`}>
       <${Problem} error=${error} />
       <${Gaps} of=${reply?.gaps} />
-      ${reply && html`<${Table} columns=${COLUMNS} rows=${reply.records} toneOf=${toneOf} size=${ON_A_PAGE} empty="Nothing matches. Names must be whole." />`}
+      ${reply && html`
+        <${Table} columns=${COLUMNS} rows=${reply.records} toneOf=${toneOf} size=${ON_A_PAGE}
+          empty="Nothing matches. Names must be whole." />
+      `}
       ${!reply && !error && html`<${Empty}>Searching.<//>`}
       <nav class="pager" aria-label="Pages">
         ${!isFirst && html`<a href=${address.with({ after: "" })}>Newest</a>`}
@@ -89,7 +106,8 @@ function midnight(date, days) {
 
 function job(record) {
   const { task, attempt } = record;
-  return html`<${JobLink} job=${record} parameters=${{ task, attempt }} />${task >= 0 && html` <small>task ${task}</small>`}`;
+  const which = task >= 0 && html` <small>task ${task}</small>`;
+  return html`<${JobLink} job=${record} parameters=${{ task, attempt }} />${which}`;
 }
 
 function cause(record) {

@@ -8,7 +8,13 @@ import { JobTable } from "../parts/job-table.js";
 import { Card, Choices, Page, Problem } from "../parts/layout.js";
 import { count } from "../words/amounts.js";
 
-const VIEWS = { live: "Waiting and running", waiting: "Waiting", running: "Running", failed: "Failed", ended: "Just ended" };
+const VIEWS = {
+  live: "Waiting and running",
+  waiting: "Waiting",
+  running: "Running",
+  failed: "Failed",
+  ended: "Just ended",
+};
 
 export function JobsPage() {
   const { work } = useSelection();
@@ -22,10 +28,13 @@ export function JobsPage() {
   const history = linkTo("history", "", { status: view === "failed" ? "failed" : "" });
   return html`
     <${Page} title="Jobs" tools=${html`<${FilterBox} />`}>
-      <${Card} title=${VIEWS[view]} note=${count(rows.length)} tools=${html`<${Choices} name="show" label="Status" of=${VIEWS} />`}>
+      <${Card} title=${VIEWS[view]} note=${count(rows.length)}
+        tools=${html`<${Choices} name="show" label="Status" of=${VIEWS} />`}>
         ${view === "failed" && html`<${Problem} error=${error} />`}
         <${JobTable} work=${rows} empty=${html`<${Nothing} what="job" otherwise="There are none." />`} />
-        ${["failed", "ended"].includes(view) && html`<p class="quiet">Older ones are in the <a href=${history}>history</a>.</p>`}
+        ${["failed", "ended"].includes(view) && html`
+          <p class="quiet">Older ones are in the <a href=${history}>history</a>.</p>
+        `}
       <//>
     <//>
   `;

@@ -39,11 +39,13 @@ export function OverviewPage() {
         <//>
       `}
       <${Card} title="Waiting and running" note=${count(live.length)} tools=${all("jobs")}>
-        <${JobTable} work=${live} size=${12} empty=${html`<${Nothing} what="job" otherwise="Nothing waits or runs." />`} />
+        <${JobTable} work=${live} size=${12}
+          empty=${html`<${Nothing} what="job" otherwise="Nothing waits or runs." />`} />
       <//>
       <div class="columns">
         <${Card} title="Shares" note=${SHARES_NOTE}>
-          <${Shares} brief size=${12} isShown=${(each, owner) => filter.passes(each.name, owner.name, owner.pool)} empty="No class or user to show." />
+          <${Shares} brief size=${12} isShown=${(each, owner) => filter.passes(each.name, owner.name, owner.pool)}
+            empty="No class or user to show." />
         <//>
         <div class="stack"><${Events} /><${Heads} /></div>
       </div>

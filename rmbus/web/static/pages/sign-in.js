@@ -8,5 +8,6 @@ import { SignInForm } from "../parts/sign-in-form.js";
 
 export function SignInPage() {
   useEffect(() => void (account.user && location.replace(`#${address.get("next", "/")}`)), [account.user]);
-  return html`<${Page} title="Sign in"><${SignInForm} purpose="to read your output, act on your work, and see history and usage" /><//>`;
+  const purpose = "to read your output, act on your work, and see history and usage";
+  return html`<${Page} title="Sign in"><${SignInForm} purpose=${purpose} /><//>`;
 }

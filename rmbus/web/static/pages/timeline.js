@@ -18,7 +18,10 @@ const COLUMNS = [
   ["User", (each) => each.user && html`<${UserLink} name=${each.user} />`, "bare"],
   ["From", (each) => when(each.start)],
   ["Until", (each) => (each.end ? when(each.end) : "no limit")],
-  ["Nodes", (each) => (Array.isArray(each.nodes) ? html`<${NodeLinks} names=${each.nodes} />` : plural(each.nodes, "node"))],
+  [
+    "Nodes",
+    (each) => (Array.isArray(each.nodes) ? html`<${NodeLinks} names=${each.nodes} />` : plural(each.nodes, "node")),
+  ],
   ["Room", (each) => describe(each.resources), "quiet"],
 ];
 
@@ -30,10 +33,13 @@ export function TimelinePage() {
     <${Page} title="Timeline" tools=${html`<${FilterBox} />`}>
       <${Problem} error=${error} />
       <${Card} title="Coming up">
-        <${Table} columns=${COLUMNS} rows=${comingUp(agenda)} size=${8} parameter="coming" empty="No start is planned, and nothing is booked." />
+        <${Table} columns=${COLUMNS} rows=${comingUp(agenda)} size=${8} parameter="coming"
+          empty="No start is planned, and nothing is booked." />
       <//>
       <${Card} title="Nodes" tools=${html`<${SpanChoices} />`}>
-        ${nodes.length ? html`<${Schedule} nodes=${page.rows} agenda=${agenda} />` : html`<${Empty}><${Nothing} what="node" otherwise="There are none." /><//>`}
+        ${nodes.length
+          ? html`<${Schedule} nodes=${page.rows} agenda=${agenda} />`
+          : html`<${Empty}><${Nothing} what="node" otherwise="There are none." /><//>`}
         <${Pager} page=${page} />
       <//>
     <//>

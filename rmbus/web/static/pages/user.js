@@ -20,10 +20,19 @@ export function UserPage({ name }) {
   const { failures } = useFailures({ user: name });
   const table = (work, more) => html`<${JobTable} work=${work} without=${["User"]} ...${more} />`;
   return html`
-    <${Page} title=${name} about="user" tools=${html`<a class="button" href=${linkTo("history", "", { user: name })}>History</a>`}>
-      <${Card} title="Waiting and running" note=${count(live.length)}>${table(live, { size: 20, empty: "Nothing waits or runs." })}<//>
-      ${failures.length > 0 && html`<${Card} title="Failed" note=${count(failures.length)} tone="bad">${table(failures, { size: 5, parameter: "failed" })}<//>`}
-      ${ended.length > 0 && html`<${Card} title="Just ended" note=${count(ended.length)}>${table(ended, { size: 5, parameter: "ended" })}<//>`}
+    <${Page} title=${name} about="user"
+      tools=${html`<a class="button" href=${linkTo("history", "", { user: name })}>History</a>`}>
+      <${Card} title="Waiting and running" note=${count(live.length)}>
+        ${table(live, { size: 20, empty: "Nothing waits or runs." })}
+      <//>
+      ${failures.length > 0 && html`
+        <${Card} title="Failed" note=${count(failures.length)} tone="bad">
+          ${table(failures, { size: 5, parameter: "failed" })}
+        <//>
+      `}
+      ${ended.length > 0 && html`
+        <${Card} title="Just ended" note=${count(ended.length)}>${table(ended, { size: 5, parameter: "ended" })}<//>
+      `}
       <${Card} title="Shares" note=${SHARES_NOTE}>
         <${Shares} withClasses=${false} isShown=${(user) => user.name === name} empty="They have held nothing lately." />
       <//>

@@ -8,8 +8,14 @@ import { Sentence } from "./names.js";
 // Returns a function that sends a request, and an element that says what came of the last one.
 export function useActions() {
   const [outcome, setOutcome] = useState({});
-  const act = (request) => change(request).then((reply) => setOutcome({ reply }), (error) => setOutcome({ error }));
-  const done = outcome.reply && html`<div class="notice good" role="alert">Done: <${Sentence} text=${outcome.reply.message} /></div>`;
+  const act = (request) =>
+    change(request).then(
+      (reply) => setOutcome({ reply }),
+      (error) => setOutcome({ error }),
+    );
+  const done =
+    outcome.reply &&
+    html`<div class="notice good" role="alert">Done: <${Sentence} text=${outcome.reply.message} /></div>`;
   return [act, done ?? html`<${Problem} error=${outcome.error} />`];
 }
 

@@ -8,7 +8,15 @@ import { html } from "../html.js";
 import { when } from "../words/times.js";
 import { UserLink } from "./names.js";
 
-const SECTIONS = { "": "Overview", jobs: "Jobs", nodes: "Nodes", users: "Users", timeline: "Timeline", usage: "Usage", history: "History" };
+const SECTIONS = {
+  "": "Overview",
+  jobs: "Jobs",
+  nodes: "Nodes",
+  users: "Users",
+  timeline: "Timeline",
+  usage: "Usage",
+  history: "History",
+};
 const UNFILTERED = ["usage", "history"];
 
 export const linkToSignIn = () => linkTo("sign-in", "", { next: location.hash.slice(1) });
@@ -43,5 +51,7 @@ function liveness() {
 
 function Account() {
   if (!account.user) return address.section !== "sign-in" && html`<a class="button" href=${linkToSignIn()}>Sign in</a>`;
-  return html`<span class="account"><${UserLink} name=${account.user} /><button onClick=${signOut}>Sign out</button></span>`;
+  return html`
+    <span class="account"><${UserLink} name=${account.user} /><button onClick=${signOut}>Sign out</button></span>
+  `;
 }

@@ -31,17 +31,21 @@ const COLUMNS = [
 ];
 
 export function Heads() {
-  return html`<${Card} title="Heads"><${Table} columns=${COLUMNS} rows=${feed.heads?.heads ?? []} empty="Waiting for the head." /><//>`;
+  const heads = feed.heads?.heads ?? [];
+  return html`<${Card} title="Heads"><${Table} columns=${COLUMNS} rows=${heads} empty="Waiting for the head." /><//>`;
 }
 
 export function Warnings() {
   const { heads, load, picture } = feed;
-  const ofHead = (head) => [head.warning, ...(head.problems ?? [])].filter(Boolean).map((text) => `Head ${head.name}: ${text}`);
+  const ofHead = (head) =>
+    [head.warning, ...(head.problems ?? [])].filter(Boolean).map((text) => `Head ${head.name}: ${text}`);
   const warnings = [
     ...(load?.ready === false ? ["The cluster is new, and is waiting for its nodes to report."] : []),
     ...(heads?.warnings ?? []),
     ...(heads?.heads ?? []).flatMap(ofHead),
-    ...[...picture.orchestrators.values()].filter((each) => each.silent).map((each) => `Orchestrator ${each.name} is silent.`),
+    ...[...picture.orchestrators.values()]
+      .filter((each) => each.silent)
+      .map((each) => `Orchestrator ${each.name} is silent.`),
   ];
   const more = warnings.splice(MOST_WARNINGS).length;
   return [...warnings, ...(more ? [`And ${count(more)} more.`] : [])].map((text) => html`<${Notice}>${text}<//>`);
@@ -50,12 +54,17 @@ export function Warnings() {
 export function Events({ about = () => true }) {
   const events = feed.events.filter(about).reverse();
   const item = (event) => html`
-    <li class=${event.event === "node_lost" || event.ok === false ? "bad" : ""}><time>${when(event.time)}</time><span>${sentence(event)}</span></li>
+    <li class=${event.event === "node_lost" || event.ok === false ? "bad" : ""}>
+      <time>${when(event.time)}</time>
+      <span>${sentence(event)}</span>
+    </li>
   `;
   return html`
     <${Card} title="Events">
       ${feed.areEventsStopped && html`<${Notice}>Events are not arriving, so newer ones may be missing.<//>`}
-      ${events.length ? html`<ol class="events" tabindex="0">${events.map(item)}</ol>` : html`<${Empty}>No recent events.<//>`}
+      ${events.length
+        ? html`<ol class="events" tabindex="0">${events.map(item)}</ol>`
+        : html`<${Empty}>No recent events.<//>`}
     <//>
   `;
 }

@@ -17,7 +17,8 @@ export function JobFacts({ app }) {
   const listed = (items, show) => items?.length > 0 && joined(items.map(show));
   const facts = {
     Class: app.class,
-    [app.kind === "reservation" ? "Each place" : "Each task"]: Object.values(app.resources).some(Boolean) && describe(app.resources),
+    [app.kind === "reservation" ? "Each place" : "Each task"]:
+      Object.values(app.resources).some(Boolean) && describe(app.resources),
     "Time limit": app.time_limit && span(app.time_limit),
     Submitted: time(app.submitted),
     "May begin": time(app.begin),
@@ -41,7 +42,9 @@ export function JobFacts({ app }) {
   };
   return html`
     <${Card} title="Details" note=${app.id}>
-      ${app.command?.length > 0 && html`<pre class="command" tabindex="0" role="group" aria-label="Command">${app.command.map(quoted).join(" ")}</pre>`}
+      ${app.command?.length > 0 && html`
+        <pre class="command" tabindex="0" role="group" aria-label="Command">${app.command.map(quoted).join(" ")}</pre>
+      `}
       <${Facts} of=${facts} />
     <//>
   `;

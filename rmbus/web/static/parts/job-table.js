@@ -13,7 +13,11 @@ import { Table, pageOf } from "./table.js";
 export function JobTable({ work, empty, size = 50, parameter, without = [] }) {
   const estimates = useEstimates(pageOf(work, size, parameter).rows);
   const columns = [
-    ["Job", (each) => html`<${JobLink} job=${each} />${each.kind !== "job" && html` <span class="tag">${each.kind}</span>`}`, "lead"],
+    [
+      "Job",
+      (each) => html`<${JobLink} job=${each} />${each.kind !== "job" && html` <span class="tag">${each.kind}</span>`}`,
+      "lead",
+    ],
     ["Status", (each) => html`<${Status} of=${each.status} />`, "bare"],
     ["User", (each) => html`<${UserLink} name=${each.user} />`, "bare"],
     ["Tasks", (each) => progress(each)],
@@ -47,5 +51,7 @@ function why({ reason, estimate, status }, asked) {
 }
 
 export function shouldStart(start) {
-  return millisecondsOf(start) > feed.now ? `Should start by ${when(start)}, in ${between(feed.now, start)}.` : "Should start now.";
+  return millisecondsOf(start) > feed.now
+    ? `Should start by ${when(start)}, in ${between(feed.now, start)}.`
+    : "Should start now.";
 }

@@ -3,6 +3,7 @@
 import { address } from "../address.js";
 import { feed } from "../data/feed.js";
 import { html, useEffect } from "../html.js";
+import { Sentence } from "./names.js";
 
 export function Page({ title, badge, about, tools, children }) {
   const mark = feed.stateTrouble ? " (out of date)" : "";
@@ -34,14 +35,16 @@ export function Card({ title, note, tools, tone = "", children }) {
 // Takes an object of names and values, and leaves out those that have no value.
 export function Facts({ of }) {
   const given = Object.entries(of).filter(([, value]) => value || value === 0);
-  return html`<dl class="facts">${given.map(([name, value]) => html`<div key=${name}><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>`;
+  const fact = ([name, value]) => html`<div key=${name}><dt>${name}</dt><dd>${value}</dd></div>`;
+  return html`<dl class="facts">${given.map(fact)}</dl>`;
 }
 
 // Links that set one parameter of the address. `of` has each value's label.
 export function Choices({ name, label, of, usual = Object.keys(of)[0] }) {
   const chosen = address.choice(name, of, usual);
   const link = ([value, text]) => html`
-    <a href=${address.with({ [name]: value === usual ? "" : value, page: "", after: "" })} aria-current=${value === chosen ? "true" : null}>${text}</a>
+    <a href=${address.with({ [name]: value === usual ? "" : value, page: "", after: "" })}
+      aria-current=${value === chosen ? "true" : null}>${text}</a>
   `;
   return html`<nav class="choices" aria-label=${label}>${Object.entries(of).map(link)}</nav>`;
 }
@@ -49,6 +52,11 @@ export function Choices({ name, label, of, usual = Object.keys(of)[0] }) {
 export const Notice = ({ tone = "warn", children }) => html`<div class="notice ${tone}">${children}</div>`;
 export const Empty = ({ children }) => html`<p class="empty">${children}</p>`;
 
+// A message may begin with a name, whose letter case must stay.
 export function Problem({ error }) {
-  return error && html`<div class="notice bad" role="alert">${error.message[0].toUpperCase()}${error.message.slice(1)}</div>`;
+  const text = error?.message.replace(
+    /^(the|there|signing|this|no|it)\b/,
+    (word) => word[0].toUpperCase() + word.slice(1),
+  );
+  return error && html`<div class="notice bad" role="alert"><${Sentence} text=${text} /></div>`;
 }

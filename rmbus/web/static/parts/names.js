@@ -13,14 +13,20 @@ export const Status = ({ of }) => html`<span class="status ${of}">${of}</span>`;
 export const NodeLink = ({ name }) => html`<a class="named" href=${linkTo("nodes", name)}><${Name} of=${name} /></a>`;
 
 export function UserLink({ name }) {
-  return html`<a class="named plain" href=${linkTo("users", name)}><${Swatch} colour=${colourOf(name)} /><${Name} of=${name} /></a>`;
+  return html`
+    <a class="named plain" href=${linkTo("users", name)}><${Swatch} colour=${colourOf(name)} /><${Name} of=${name} /></a>
+  `;
 }
 
 // An orchestrator's work has only an id.
 export function JobLink({ job, parameters }) {
   const number = numberOf(job.id);
   const label = job.name ?? (number ? "job" : job.id);
-  return html`<a class="named" href=${linkToJob(job, parameters)}><${Name} of=${label} />${number && html` <small>${number}</small>`}</a>`;
+  return html`
+    <a class="named" href=${linkToJob(job, parameters)}>
+      <${Name} of=${label} />${number && html` <small>${number}</small>`}
+    </a>
+  `;
 }
 
 export const joined = (items, joint = ", ") => items.flatMap((item, index) => (index ? [joint, item] : [item]));
@@ -34,6 +40,8 @@ export function NodeLinks({ names, most = 3 }) {
 export function Sentence({ text }) {
   return text.split(/(\bapplication_\d+_\d+\b|`[^`]+`)/).map((piece, index) => {
     if (index % 2 === 0) return piece;
-    return numberOf(piece) ? html`<a href=${linkToJob({ id: piece })}>${numberOf(piece)}</a>` : html`<code>${piece.slice(1, -1)}</code>`;
+    return numberOf(piece)
+      ? html`<a href=${linkToJob({ id: piece })}>${numberOf(piece)}</a>`
+      : html`<code>${piece.slice(1, -1)}</code>`;
   });
 }

@@ -3,7 +3,7 @@
 import { linkTo } from "../address.js";
 import { feed } from "../data/feed.js";
 import { html, useLayoutEffect, useRef } from "../html.js";
-import { colourOf, themed } from "../words/colours.js";
+import { colourOf, darkScheme, themed } from "../words/colours.js";
 
 const AIMED_HEIGHT = 340;
 const LEAST_PITCH = 4;
@@ -22,7 +22,6 @@ export function NodeSquares({ nodes, colouring, columns, width, index, choose })
   const pitch = pitchOf(nodes.length, width);
   const height = Math.ceil(nodes.length / columns) * pitch;
   const cornerOf = (at) => [(at % columns) * pitch, Math.floor(at / columns) * pitch];
-  const isDark = matchMedia("(prefers-color-scheme: dark)").matches;
 
   useLayoutEffect(() => {
     const scale = Math.ceil(devicePixelRatio);
@@ -30,9 +29,10 @@ export function NodeSquares({ nodes, colouring, columns, width, index, choose })
     const context = canvas.current.getContext("2d");
     context.scale(scale, scale);
     paint(context, nodes, colouring, pitch, cornerOf);
-  }, [nodes, colouring, width, isDark, feed.picture.version]);
+  }, [nodes, colouring, width, darkScheme.matches, feed.picture.version]);
 
-  const nodeAt = ({ offsetX: x, offsetY: y }) => x < columns * pitch && nodes[Math.floor(y / pitch) * columns + Math.floor(x / pitch)];
+  const nodeAt = ({ offsetX: x, offsetY: y }) =>
+    x < columns * pitch && nodes[Math.floor(y / pitch) * columns + Math.floor(x / pitch)];
   const onPointerMove = (event) => nodeAt(event) && choose(nodeAt(event).name);
   // A finger can't point first, so its tap only chooses the node, whose link is then below the map.
   const onPointerUp = (event) => {
@@ -41,8 +41,8 @@ export function NodeSquares({ nodes, colouring, columns, width, index, choose })
   };
   const [left, top] = cornerOf(index).map((pixels) => `${pixels}px`);
   return html`
-    <canvas ref=${canvas} style=${{ height: `${height}px` }} onPointerMove=${onPointerMove} onPointerUp=${onPointerUp}></canvas>
-    ${index >= 0 && html`<i class="marker chosen" style=${{ left, top, width: `${pitch - 1}px`, height: `${pitch - 1}px` }}></i>`}
+    <canvas ref=${canvas} style=${{ height: `${height}px` }} ...${{ onPointerMove, onPointerUp }}></canvas>
+    ${index >= 0 && html`<i class="marker chosen" style=${{ left, top, width: `${pitch - 1}px` }}></i>`}
   `;
 }
 
@@ -60,9 +60,14 @@ function paint(context, nodes, colouring, pitch, cornerOf) {
       add(held, name, x, y + side - filled, side, part * side);
     }
     const inset = Math.floor(side / 6);
-    if (node.status !== "online") add(marks, INK_OF[node.status], x + inset, y + inset, side - 2 * inset, side - 2 * inset);
+    if (node.status !== "online")
+      add(marks, INK_OF[node.status], x + inset, y + inset, side - 2 * inset, side - 2 * inset);
   });
-  for (const [layer, colour] of [[ground, themed], [held, colourOf], [marks, themed]]) {
+  for (const [layer, colour] of [
+    [ground, themed],
+    [held, colourOf],
+    [marks, themed],
+  ]) {
     for (const [key, boxes] of layer) {
       context.fillStyle = colour(key);
       for (const box of boxes) context.fillRect(...box);

@@ -12,13 +12,17 @@ export function Output({ app }) {
   const isLive = output && !output.isComplete;
   const top = useRef();
   const asked = `${address.get("task")}.${address.get("attempt")}`;
-  useEffect(() => void (asked !== "." && top.current.scrollIntoView({ block: "center" })), [asked]);
+  useEffect(() => void (asked !== "." && top.current.scrollIntoView({ block: "nearest" })), [asked]);
+  const note = `task ${task}${attempt > 1 ? `, attempt ${attempt}` : ""}${isLive ? " · as it comes" : ""}`;
+  const isSilent = !(output?.text || output?.note);
   return html`
-    <${Card} title="Output" note="task ${task}${attempt > 1 ? `, attempt ${attempt}` : ""}${isLive ? " · as it comes" : ""}">
-      <div ref=${top}></div>
-      ${output?.text || output?.note ? html`<${Pane} label="Standard output" ...${output} />` : html`<${Empty}>${output ? "Nothing on standard output." : "Reading."}<//>`}
-      ${errors?.text && !isOneFile && html`<h3>Errors</h3><${Pane} label="Standard error" ...${errors} />`}
-    <//>
+    <div ref=${top}>
+      <${Card} title="Output" note=${note}>
+        ${isSilent && html`<${Empty}>${output ? "Nothing on standard output." : "Reading."}<//>`}
+        ${output && html`<${Pane} label="Standard output" ...${output} />`}
+        ${errors?.text && !isOneFile && html`<h3>Errors</h3><${Pane} label="Standard error" ...${errors} />`}
+      <//>
+    </div>
   `;
 }
 
@@ -36,10 +40,10 @@ function useStream(source) {
   const [seen, setSeen] = useState(null);
   useEffect(() => {
     const stopper = new AbortController();
-    readOutput(source, (news) => setSeen({ key, ...news }), stopper.signal);
+    readOutput(source, (news) => setSeen({ key, news }), stopper.signal);
     return () => stopper.abort();
   }, [key]);
-  return seen?.key === key ? { ...seen, key: undefined } : null;
+  return seen?.key === key ? seen.news : null;
 }
 
 // It stays at the end, unless the reader has scrolled away from there.
@@ -50,6 +54,8 @@ function Pane({ label, text, isCut, note }) {
   return html`
     ${isCut && html`<p class="quiet">This is only the end. <code>rmbus logs</code> gives all of it.</p>`}
     ${note && html`<p class="warn">${note}</p>`}
-    ${text && html`<pre ref=${pane} class="output" tabindex="0" role="group" aria-label=${label} onScroll=${onScroll}>${text}</pre>`}
+    ${text && html`
+      <pre ref=${pane} class="output" tabindex="0" role="group" aria-label=${label} onScroll=${onScroll}>${text}</pre>
+    `}
   `;
 }

@@ -42,7 +42,11 @@ export function Schedule({ nodes, agenda }) {
     <${Problem} error=${error} />
     <div class="schedule">
       <div ref=${axis} class="axis" aria-hidden="true">
-        ${ticks.map((time) => html`<span style=${{ left: percent(scale(time)) }}>${clock(time) === "00:00" ? day(time) : clock(time)}</span>`)}
+        ${ticks.map(
+          (time) => html`
+          <span style=${{ left: percent(scale(time)) }}>${clock(time) === "00:00" ? day(time) : clock(time)}</span>
+        `,
+        )}
         <span class="now" style=${{ left: percent(PAST) }}></span>
       </div>
       ${nodes.map(row)}
@@ -58,7 +62,8 @@ export function Schedule({ nodes, agenda }) {
 
 // On whole hours or days of the reader's zone.
 function ticksOf(start, length, width) {
-  const step = HOUR * (TICK_HOURS.find((hours) => ((hours * HOUR) / length) * width >= TICK_PIXELS) ?? TICK_HOURS.at(-1));
+  const step =
+    HOUR * (TICK_HOURS.find((hours) => ((hours * HOUR) / length) * width >= TICK_PIXELS) ?? TICK_HOURS.at(-1));
   const midnight = new Date(start).setHours(0, 0, 0, 0);
   const first = midnight + Math.ceil((start - midnight) / step) * step;
   return Array.from({ length: Math.ceil((start + 0.95 * length - first) / step) }, (_, index) => first + index * step);
@@ -79,8 +84,15 @@ function barsOf(node, { plans = [], bookings = [] } = {}) {
   const booked = bookings.filter((each) => node.bookings?.includes(each.id));
   return [
     ...running.values(),
-    ...planned.map((plan) => ({ kind: "planned", work: { user: plan.user, ...workOf(plan.owner, plan.id) }, ...timed(plan) })),
-    ...booked.map((each) => ({ ...(each.work ? { kind: "reserved", work: workOf(undefined, each.work) } : { kind: "window", id: each.id }), ...timed(each) })),
+    ...planned.map((plan) => ({
+      kind: "planned",
+      work: { user: plan.user, ...workOf(plan.owner, plan.id) },
+      ...timed(plan),
+    })),
+    ...booked.map((each) => ({
+      ...(each.work ? { kind: "reserved", work: workOf(undefined, each.work) } : { kind: "window", id: each.id }),
+      ...timed(each),
+    })),
   ];
 }
 
@@ -102,11 +114,16 @@ function Track({ bars, scale }) {
     const { work, kind, many } = bar;
     const label = `${work.name ?? work.id}${many > 1 ? ` ×${many}` : ""}`;
     return html`
-      <a class="${kind} ${bar.end < Infinity ? "" : "endless"}" href=${linkToJob(work)} title="${label} of ${work.user}, ${kind} ${times}"
+      <a class="${kind} ${bar.end < Infinity ? "" : "endless"}" href=${linkToJob(work)}
+        title="${label} of ${work.user}, ${kind} ${times}"
         style=${{ ...style, "--lane": String(lane), "--colour": colourOf(work.user ?? "") }}>${label}</a>
     `;
   };
-  const drawn = bars.filter((bar) => scale(bar.start) < 1).sort((a, b) => a.start - b.start).map(draw);
+  const drawn = bars
+    .filter((bar) => scale(bar.start) < 1)
+    .sort((a, b) => a.start - b.start)
+    .map(draw);
   const lanes = Math.max(laneEnds.length, 1) + Math.sign(hidden);
-  return html`<div class="track" style=${{ "--lanes": String(lanes) }}>${drawn}${hidden > 0 && html`<small>and ${hidden} more</small>`}</div>`;
+  const rest = hidden > 0 && html`<small>and ${hidden} more</small>`;
+  return html`<div class="track" style=${{ "--lanes": String(lanes) }}>${drawn}${rest}</div>`;
 }

@@ -29,7 +29,9 @@ export function Shares({ isShown, withClasses = true, brief, ...more }) {
     </div>
   `;
   const columns = [
-    withClasses ? ["Class and user", (row) => (row.isClass ? ofClass(row) : ofUser(row)), "lead"] : ["Class", ofClass, "lead"],
+    withClasses
+      ? ["Class and user", (row) => (row.isClass ? ofClass(row) : ofUser(row)), "lead"]
+      : ["Class", ofClass, "lead"],
     ["Share", bar, "gauge"],
     ["Held", (row) => describe(row.held)],
     !brief && ["Entitled", (row) => describe(row.entitled)],

@@ -6,7 +6,14 @@ import { Problem } from "./layout.js";
 
 export function SignInForm({ purpose }) {
   const [state, setState] = useState({});
-  useEffect(() => void checkSignIn().then(() => setState({ isSafe: true }), (error) => setState({ error })), []);
+  useEffect(
+    () =>
+      void checkSignIn().then(
+        () => setState({ isSafe: true }),
+        (error) => setState({ error }),
+      ),
+    [],
+  );
   const onSubmit = async (event) => {
     event.preventDefault();
     const { user, password } = event.target.elements;

@@ -9,8 +9,12 @@ import { Empty } from "./layout.js";
 export function Table({ columns, rows, keyOf, toneOf, empty, size = 50, parameter = "page" }) {
   if (!rows.length) return html`<${Empty}>${empty}<//>`;
   const page = pageOf(rows, size, parameter);
-  const cell = (row) => ([title, show, kind]) => html`<td class=${kind} data-title=${title}>${show(row)}</td>`;
-  const line = (row, index) => html`<tr key=${keyOf?.(row) ?? index} class=${toneOf?.(row)}>${columns.map(cell(row))}</tr>`;
+  const cell =
+    (row) =>
+    ([title, show, kind]) =>
+      html`<td class=${kind} data-title=${title}>${show(row)}</td>`;
+  const line = (row, index) =>
+    html`<tr key=${keyOf?.(row) ?? index} class=${toneOf?.(row)}>${columns.map(cell(row))}</tr>`;
   return html`
     <table>
       <thead><tr>${columns.map(([title, , kind]) => html`<th class=${kind} scope="col">${title}</th>`)}</tr></thead>
@@ -28,7 +32,10 @@ export function pageOf(all, size, parameter = "page") {
 }
 
 export function Pager({ page: { rows, start, total, number, last, parameter } }) {
-  const link = (to, text) => (to < 1 || to > last ? html`<span class="quiet">${text}</span>` : html`<a href=${address.with({ [parameter]: to })}>${text}</a>`);
+  const link = (to, text) =>
+    to < 1 || to > last
+      ? html`<span class="quiet">${text}</span>`
+      : html`<a href=${address.with({ [parameter]: to })}>${text}</a>`;
   return last > 1 && html`
     <nav class="pager" aria-label="Pages">
       <span class="quiet">${count(start + 1)} to ${count(start + rows.length)} of ${count(total)}</span>

@@ -15,14 +15,19 @@ const ORDER = ["failed", "running", "stopped", "succeeded"];
 
 export function Progress({ counts }) {
   const present = Object.keys(TONES).filter((status) => counts[status]);
+  const piece = (status) =>
+    html`<i class=${TONES[status]} style=${{ width: percent(counts[status] / counts.total) }}></i>`;
+  const item = (status) =>
+    html`<li><span class="swatch ${TONES[status]}"></span>${count(counts[status])} ${status}</li>`;
   return html`
-    <div class="meter tall">${present.map((status) => html`<i class=${TONES[status]} style=${{ width: percent(counts[status] / counts.total) }}></i>`)}</div>
-    <ul class="legend">${present.map((status) => html`<li><span class="swatch ${TONES[status]}"></span>${count(counts[status])} ${status}</li>`)}</ul>
+    <div class="meter tall">${present.map(piece)}</div>
+    <ul class="legend">${present.map(item)}</ul>
   `;
 }
 
 // With `mayRead`, a task links to its output.
-const taskLink = ({ task, attempt }, text, mayRead) => (mayRead ? html`<a href=${address.with({ task, attempt })}>${text}</a>` : text);
+const taskLink = ({ task, attempt }, text, mayRead) =>
+  mayRead ? html`<a href=${address.with({ task, attempt })}>${text}</a>` : text;
 
 export function Failures({ app, mayRead }) {
   const columns = [
@@ -31,7 +36,9 @@ export function Failures({ app, mayRead }) {
     ["Tasks", (group) => html`<${Name} of=${group.tasks} />`],
     ["First", (group) => taskLink(group, `Task ${group.task}`, mayRead), "rest"],
   ];
-  return html`<${Card} title="Failures" tone="bad"><${Table} columns=${columns} rows=${app.failures} parameter="failures" /><//>`;
+  return html`
+    <${Card} title="Failures" tone="bad"><${Table} columns=${columns} rows=${app.failures} parameter="failures" /><//>
+  `;
 }
 
 export function Tasks({ app, mayRead }) {
@@ -39,7 +46,14 @@ export function Tasks({ app, mayRead }) {
   const rank = (each) => ORDER.indexOf(statusOfAttempt(each));
   const rows = tasks.toSorted((a, b) => rank(a) - rank(b) || a.task - b.task || b.attempt - a.attempt);
   const columns = [
-    ["Task", (each) => html`${taskLink(each, `Task ${each.task}`, mayRead)}${each.attempt > 1 && html` <small>attempt ${each.attempt}</small>`}`, "lead"],
+    [
+      "Task",
+      (each) => [
+        taskLink(each, `Task ${each.task}`, mayRead),
+        each.attempt > 1 && html` <small>attempt ${each.attempt}</small>`,
+      ],
+      "lead",
+    ],
     ["Status", (each) => html`<${Status} of=${statusOfAttempt(each)} />`, "bare"],
     ["Node", (each) => html`<${NodeLink} name=${each.node} />`],
     ["Started", (each) => when(each.started), "quiet"],
@@ -47,11 +61,13 @@ export function Tasks({ app, mayRead }) {
     ["Peak memory", (each) => each.peak_memory_mb > 0 && quantity("memory_mb", each.peak_memory_mb), "quiet"],
     ["Cause", (each) => each.cause && `${ending(each)}${each.message ? `: ${each.message}` : ""}`, "prose"],
   ];
-  const note = tasks.length < attempts ? `${count(tasks.length)} of ${plural(attempts, "attempt")}; the history has all` : null;
+  const note =
+    tasks.length < attempts ? `${count(tasks.length)} of ${plural(attempts, "attempt")}; the history has all` : null;
   return html`
     <${Card} title="Tasks" note=${note}>
       ${counts.total > 1 && html`<${Progress} counts=${counts} />`}
-      <${Table} columns=${columns} rows=${rows} keyOf=${(each) => `${each.task}.${each.attempt}`} size=${15} empty="No task has started." />
+      <${Table} columns=${columns} rows=${rows} keyOf=${(each) => `${each.task}.${each.attempt}`} size=${15}
+        empty="No task has started." />
     <//>
   `;
 }

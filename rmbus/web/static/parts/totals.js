@@ -19,11 +19,12 @@ export function Totals() {
 
 export function Tile({ title, figure, unit, note, parts }) {
   const whole = parts?.reduce((total, [amount]) => total + amount, 0);
-  const piece = ([amount, tone]) => amount > 0 && html`<i class=${tone} style=${{ width: percent(amount / whole) }}></i>`;
+  const piece = ([amount, tone]) =>
+    amount > 0 && html`<i class=${tone} style=${{ width: percent(amount / whole) }}></i>`;
   return html`
     <section class="card total" aria-label=${title}>
       <h2>${title}</h2>
-      <p><b>${figure}</b> ${unit}</p>
+      <p><b>${figure}</b> <span>${unit}</span></p>
       ${parts && html`<div class="meter">${parts.map(piece)}</div>`}
       <small>${note}</small>
     </section>
@@ -31,8 +32,14 @@ export function Tile({ title, figure, unit, note, parts }) {
 }
 
 function nodesTile({ orderedNodes: nodes }) {
-  const counts = Object.keys(TONE_OF_NODE).map((status) => [nodes.filter((node) => node.status === status).length, status]);
-  const others = counts.slice(1).filter(([number]) => number).map(([number, status]) => `${count(number)}\u00a0${status}`);
+  const counts = Object.keys(TONE_OF_NODE).map((status) => [
+    nodes.filter((node) => node.status === status).length,
+    status,
+  ]);
+  const others = counts
+    .slice(1)
+    .filter(([number]) => number)
+    .map(([number, status]) => `${count(number)}\u00a0${status}`);
   const parts = counts.map(([number, status]) => [number, TONE_OF_NODE[status]]);
   const note = others.join(" · ") || "none is out of use";
   return { title: "Nodes", figure: count(counts[0][0]), unit: `online of ${count(nodes.length)}`, note, parts };
@@ -50,8 +57,14 @@ function resourceTiles({ orderedNodes: nodes }) {
     }
     const show = (amount) => quantity(resource, amount);
     const note = `${show(free)} free${out ? ` · ${show(out)} out of use` : ""}`;
-    const parts = [[held, "held"], [free, "free"], [out, "out"]];
-    return held + free + out ? [{ title, figure: show(held), unit: `held of ${show(held + free + out)}`, note, parts }] : [];
+    const parts = [
+      [held, "held"],
+      [free, "free"],
+      [out, "out"],
+    ];
+    return held + free + out
+      ? [{ title, figure: show(held), unit: `held of ${show(held + free + out)}`, note, parts }]
+      : [];
   });
 }
 
@@ -63,5 +76,14 @@ function workTile(picture) {
     if (work.status === "waiting" && !work.isPart) waiting += 1;
   }
   const note = `${count(waiting)} waiting · ${plural(allocations, "allocation")}`;
-  return { title: "Jobs", figure: count(running), unit: "running", note, parts: [[running, "held"], [waiting, "warn"]] };
+  return {
+    title: "Jobs",
+    figure: count(running),
+    unit: "running",
+    note,
+    parts: [
+      [running, "held"],
+      [waiting, "warn"],
+    ],
+  };
 }

@@ -2,7 +2,7 @@
 
 import { html, useEffect, useRef, useWidth } from "../html.js";
 import { count } from "../words/amounts.js";
-import { themed } from "../words/colours.js";
+import { darkScheme, themed } from "../words/colours.js";
 
 const HEIGHT = 260;
 const DAY_SECONDS = 86400;
@@ -12,7 +12,6 @@ const dayInUtc = new Intl.DateTimeFormat("en", { month: "short", day: "numeric",
 export function UsagePlot({ days, series, label }) {
   const box = useRef();
   const width = useWidth(box);
-  const isDark = matchMedia("(prefers-color-scheme: dark)").matches;
   useEffect(() => {
     if (!width) return;
     let [plot, isGone] = [null, false];
@@ -23,14 +22,17 @@ export function UsagePlot({ days, series, label }) {
       isGone = true;
       plot?.destroy();
     };
-  }, [JSON.stringify([days, series]), width, isDark]);
+  }, [JSON.stringify([days, series]), width, darkScheme.matches]);
   return html`<div ref=${box} class="plot" role="img" aria-label=${label}></div>`;
 }
 
 // Each series is drawn up to the sum of itself and those after it, which then cover all but its own part.
 function dataOf(days, series) {
   const sumFrom = (first, day) => series.slice(first).reduce((total, each) => total + each.values[day], 0);
-  return [days.map((day) => Date.parse(day) / 1000), ...series.map((_, first) => days.map((_, day) => sumFrom(first, day)))];
+  return [
+    days.map((day) => Date.parse(day) / 1000),
+    ...series.map((_, first) => days.map((_, day) => sumFrom(first, day))),
+  ];
 }
 
 function optionsFor(uPlot, series, width) {
@@ -54,7 +56,14 @@ function optionsFor(uPlot, series, width) {
       y: { range: (_, _least, most) => [0, most * 1.05 || 1] },
     },
     axes: [
-      { ...axis, grid: { show: false }, size: 30, space: 70, incrs: [1, 2, 7, 14, 30, 60, 120].map((days) => days * DAY_SECONDS), values: (_, ticks) => ticks.map(date) },
+      {
+        ...axis,
+        grid: { show: false },
+        size: 30,
+        space: 70,
+        incrs: [1, 2, 7, 14, 30, 60, 120].map((days) => days * DAY_SECONDS),
+        values: (_, ticks) => ticks.map(date),
+      },
       { ...axis, grid: { stroke: themed("--line"), width: 1 }, size: 64 },
     ],
     series: [{ label: "Day", value: (_, seconds) => (seconds === null ? "" : date(seconds)) }, ...series.map(bars)],

@@ -18,31 +18,51 @@ const USUAL_PERIOD = "30d";
 const MOST_SERIES = 8;
 const DAY = 86_400_000;
 
-export const Gaps = ({ of = [] }) =>
-  of.map((gap) => html`<${Notice}>The history lacks ${plural(gap.records, "record")} from between ${when(gap.since)} and ${when(gap.until)}.<//>`);
+export function Gaps({ of = [] }) {
+  const words = (gap) => `${plural(gap.records, "record")} from between ${when(gap.since)} and ${when(gap.until)}`;
+  return of.map((gap) => html`<${Notice}>The history lacks ${words(gap)}.<//>`);
+}
 
 // `by` is "user" or "class", and `only` has more fields for the request.
 export function Usage({ by, only }) {
-  const [measure, length] = [address.choice("measure", MEASURES), parseInt(address.choice("period", PERIODS, USUAL_PERIOD))];
-  const days = Array.from({ length }, (_, index) => new Date(feed.now - (length - 1 - index) * DAY).toISOString().slice(0, 10));
+  const [measure, length] = [
+    address.choice("measure", MEASURES),
+    parseInt(address.choice("period", PERIODS, USUAL_PERIOD)),
+  ];
+  const days = Array.from({ length }, (_, index) =>
+    new Date(feed.now - (length - 1 - index) * DAY).toISOString().slice(0, 10),
+  );
   const ask = (more) => ({ type: "query_usage", first_day: days[0], ...only, ...more });
   const totals = useQuery(ask({ by: [by] }), { seconds: 60 });
   const rows = totals.reply?.rows.filter((row) => row.attempts).sort((a, b) => b[measure] - a[measure]) ?? [];
   // Every user's every day could pass the limit on rows, so only the largest have a series of their own.
   const largest = rows.slice(0, MOST_SERIES).map((row) => row[by]);
-  const own = useQuery(rows.length > 0 && ask({ by: ["day", by], [by === "user" ? "users" : "classes"]: largest }), { seconds: 60 });
+  const own = useQuery(rows.length > 0 && ask({ by: ["day", by], [by === "user" ? "users" : "classes"]: largest }), {
+    seconds: 60,
+  });
   const all = useQuery(rows.length > MOST_SERIES && ask({ by: ["day"] }), { seconds: 60 });
 
   const valuesOf = (found) => {
     const byDay = new Map(found.map((row) => [row.day, row[measure]]));
     return days.map((day) => byDay.get(day) ?? 0);
   };
-  const series = largest.map((name) => ({ name, colour: colourOf(name), values: valuesOf(own.reply?.rows.filter((row) => row[by] === name) ?? []) }));
+  const series = largest.map((name) => ({
+    name,
+    colour: colourOf(name),
+    values: valuesOf(own.reply?.rows.filter((row) => row[by] === name) ?? []),
+  }));
   if (all.reply) {
-    const rest = (total, day) => Math.max(series.reduce((left, each) => left - each.values[day], total), 0);
+    const rest = (total, day) =>
+      Math.max(
+        series.reduce((left, each) => left - each.values[day], total),
+        0,
+      );
     series.push({ name: "others", colour: themed("--out"), values: valuesOf(all.reply.rows).map(rest) });
   }
-  const tools = html`<${Choices} name="measure" label="Measure" of=${MEASURES} /><${Choices} name="period" label="Period" of=${PERIODS} usual=${USUAL_PERIOD} />`;
+  const tools = html`
+    <${Choices} name="measure" label="Measure" of=${MEASURES} />
+    <${Choices} name="period" label="Period" of=${PERIODS} usual=${USUAL_PERIOD} />
+  `;
   return html`
     <${Card} title="Usage" note="of tasks that have ended, by day in UTC" tools=${tools}>
       <${Problem} error=${totals.error ?? own.error ?? all.error} />
@@ -57,10 +77,16 @@ const hours = (amount) => count(amount < 100 ? amount : Math.round(amount));
 
 function Totals({ rows, by }) {
   const columns = [
-    by === "user" ? ["User", (row) => html`<${UserLink} name=${row.user} />`, "lead"] : ["Class", (row) => html`<${Name} of=${row.class} />`, "lead"],
+    by === "user"
+      ? ["User", (row) => html`<${UserLink} name=${row.user} />`, "lead"]
+      : ["Class", (row) => html`<${Name} of=${row.class} />`, "lead"],
     ["Attempts", (row) => count(row.attempts), "number"],
     ...Object.entries(MEASURES).map(([field, title]) => [title, (row) => hours(row[field]), "number"]),
-    ["Cores kept busy", (row) => row.cpu_hours > 0 && `${Math.round((100 * row.cpu_hours_used) / row.cpu_hours)}%`, "number"],
+    [
+      "Cores kept busy",
+      (row) => row.cpu_hours > 0 && `${Math.round((100 * row.cpu_hours_used) / row.cpu_hours)}%`,
+      "number",
+    ],
   ];
   return html`<${Table} columns=${columns} rows=${rows} parameter="usage" empty="No task ended in this time." />`;
 }

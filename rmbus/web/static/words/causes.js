@@ -1,4 +1,4 @@
-// Why a task ended, and why a node is out of use.
+// Why a task ended, why work can't use a node, and why a node is out of use.
 
 import { when } from "./times.js";
 
@@ -15,12 +15,31 @@ const ENDINGS = new Map([
   ["window", "Its node closed for maintenance"],
 ]);
 const FAULTS = ["memory", "time_limit", "unstartable", "silent"];
+const OBJECTIONS = new Map([
+  ["pool", "in other pools"],
+  ["nodes", "not among those that it names"],
+  ["agent", "with no agent for this user's tasks"],
+  ["features", "with too old an agent"],
+  ["blacklist", "that it stays off"],
+  ["racks", "in other racks"],
+  ["labels", "without its labels"],
+  ["reserve_overage", "much larger than it asks for"],
+  ["booked", "needed before it would end"],
+  ["not_empty", "not empty"],
+]);
 
 export const inWords = (code) => code.replaceAll("_", " ");
 
 export function ending({ cause, exit_code }) {
   if (cause === "exited") return `Exited with ${exit_code}`;
   return ENDINGS.get(cause) ?? `Was stopped (${inWords(cause)})`;
+}
+
+// It follows a number of nodes.
+export function objection(cause) {
+  const [kind, resource] = cause.replace("memory_mb", "memory").split(":");
+  if (kind === "capacity") return `with too little ${resource} even when empty`;
+  return kind === "free" ? `with too little ${resource} free now` : (OBJECTIONS.get(cause) ?? inWords(cause));
 }
 
 export function statusOfAttempt({ cause, exit_code }) {

@@ -12,3 +12,6 @@ export function colourOf(name) {
 
 // A canvas can't use the style sheet's variables by itself.
 export const themed = (variable) => getComputedStyle(document.documentElement).getPropertyValue(variable).trim();
+
+// A canvas has to be painted again when this changes.
+export const darkScheme = matchMedia("(prefers-color-scheme: dark)");

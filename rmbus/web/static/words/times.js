@@ -5,7 +5,12 @@ const date = format({ month: "short", day: "numeric" });
 const dateWithYear = format({ year: "numeric", month: "short", day: "numeric" });
 const minute = format({ hour: "2-digit", minute: "2-digit" });
 const second = format({ timeStyle: "medium" });
-const UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["min", 60],
+  ["s", 1],
+];
 
 export const millisecondsOf = (time) => new Date(time).getTime();
 export const day = (time) => date(new Date(time));
