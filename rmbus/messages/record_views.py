@@ -48,5 +48,13 @@ def app_info_of(work: Record) -> AppInfo:
 
 def task_info_of(attempt: Record) -> TaskInfo:
     which = attempt.task or 0, attempt.attempt or 0, attempt.nodes[0]
-    ending = attempt.exit_code, attempt.cause, attempt.message, attempt.peak_memory_mb
-    return TaskInfo(*which, attempt.started or attempt.ended, attempt.ended, *ending, signal=attempt.signal)
+    return TaskInfo(
+        *which,
+        started=attempt.started or attempt.ended,
+        ended=attempt.ended,
+        exit_code=attempt.exit_code,
+        cause=attempt.cause,
+        message=attempt.message,
+        peak_memory_mb=attempt.peak_memory_mb,
+        signal=attempt.signal,
+    )

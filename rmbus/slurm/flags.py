@@ -58,6 +58,10 @@ class Options(dict[str, str]):
     def every(self, name: str) -> list[str]:
         return [each.value for each in self.given if each.name == name]
 
+    def listed(self, name: str) -> list[str]:
+        """The items of its last value, which commas separate."""
+        return [item.strip() for item in self.get(name, "").split(",") if item.strip()]
+
     def last_of(self, *names: str) -> str | None:
         """Which of these flags came last."""
         return next((name for name in reversed(self) if name in names), None)

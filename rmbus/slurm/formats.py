@@ -60,7 +60,7 @@ def by_letters(text: str, fields: Mapping[str, Field[Row]], *, may_fit: bool = F
     if text == "%all":
         *first, last = (fields[letter] for letter in sorted(fields, key=str.swapcase))
         return Layout([*(Column(field, suffix="|") for field in first), Column(last)], [])
-    prefix, *parts = _split(text, "%")
+    prefix, *parts = split_fields(text, "%")
     layout: Layout[Row] = Layout([_text(prefix)] if prefix else [], [])
     for part in filter(None, parts):
         found = (_LETTERED_OR_FITTED if may_fit else _LETTERED).fullmatch(part)
@@ -76,7 +76,7 @@ def by_letters(text: str, fields: Mapping[str, Field[Row]], *, may_fit: bool = F
 def by_names(text: str, fields: Mapping[str, Field[Row]]) -> Layout[Row]:
     """`fields` has the names in lower case. Raises ValueError."""
     layout: Layout[Row] = Layout([], [])
-    for part in filter(None, _split(text, ",")):
+    for part in filter(None, split_fields(text, ",")):
         found = _NAMED.fullmatch(part)
         assert found
         if field := fields.get(found["key"].strip().lower()):
@@ -110,7 +110,7 @@ def width_of(digits: str) -> int:
     return int(digits or 0)
 
 
-def _split(text: str, mark: str) -> list[str]:
+def split_fields(text: str, mark: str) -> list[str]:
     if text.count(mark) > MAX_COLUMNS:
         raise ValueError(f"A format has at most {MAX_COLUMNS} fields")
     return text.split(mark)

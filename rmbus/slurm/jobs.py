@@ -15,6 +15,7 @@ from rmbus.slurm.ids import job_number
 
 NO_INDEX = 4294967294  # What Slurm writes for the index of what is not one task.
 
+_WRITTEN_OUT = 10  # Up to so many tasks, Slurm writes 2,4,6 and not 2-6:2.
 _CONDITIONS = {
     "success": "afterok",
     "end": "afterany",
@@ -58,7 +59,22 @@ class Job(Struct, kw_only=True, gc=False):
     def task_text(self) -> str | None:
         if not self.tasks:
             return None if self.task is None else str(self.task)
-        return str(self.tasks) + (f"%{self.app.parallel}" if self.app.parallel else "")
+        tasks = Indexes.of(self.tasks) if len(self.tasks) <= _WRITTEN_OUT else self.tasks
+        return str(tasks) + (f"%{self.app.parallel}" if self.app.parallel else "")
+
+    @property
+    def is_batch(self) -> bool:
+        return self.app.notes.get(notes.SUBMITTED_BY) == "sbatch"
+
+    @property
+    def command(self) -> str:
+        """A script from --wrap or from the input has none, and strangers are not told it."""
+        is_nameless = self.is_batch and self.app.command in (["wrap"], ["sbatch"])
+        return "" if is_nameless else " ".join(self.app.command or ())
+
+    @property
+    def priority(self) -> int:
+        return 0 if self.app.held_by else max(self.app.priority, 1)
 
     @property
     def exit_text(self) -> str:
@@ -105,6 +121,18 @@ class Job(Struct, kw_only=True, gc=False):
         if not self.started:
             return 0
         return max(int((self.ended or datetime.now(UTC)).timestamp()) - int(self.started.timestamp()), 0)
+
+    @property
+    def limit_in_minutes(self) -> int | None:
+        return math.ceil(self.app.time_limit / 60) if self.app.time_limit else None
+
+    @property
+    def eligible(self) -> datetime | None:
+        """From when it may start, if that is known."""
+        app = self.app
+        if self.state == "PENDING" and (app.held_by or app.dependencies):
+            return None
+        return max(app.submitted, app.begin or app.submitted)
 
     @property
     def expected_start(self) -> datetime | None:

@@ -1,7 +1,6 @@
 """What scancel's flags ask for."""
 
 import os
-import pwd
 from collections.abc import Callable
 
 from rmbus.messages.signals import SignalName, parse_signal
@@ -102,11 +101,3 @@ def filter_in(options: Options) -> Callable[[Job], bool]:
         )
 
     return is_wanted
-
-
-def user_named(text: str) -> str:
-    """A number is a uid of this machine."""
-    try:
-        return pwd.getpwuid(int(text)).pw_name if text.isdecimal() else text
-    except (KeyError, OverflowError):
-        raise Failure(f"Invalid user name: {text[:40]}") from None

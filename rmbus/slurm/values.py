@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
+from rmbus.slurm.errors import Failure
 from rmbus.slurm.jobs import Job
 
 UNITS = "KMGTP"
@@ -32,6 +33,14 @@ def account_of(user: str) -> Account:
         return Account(entry.pw_uid, entry.pw_gid, grp.getgrgid(entry.pw_gid).gr_name)
     except KeyError:
         return Account(entry.pw_uid, entry.pw_gid, str(entry.pw_gid))
+
+
+def user_named(text: str) -> str:
+    """A number is a uid of this machine."""
+    try:
+        return pwd.getpwuid(int(text)).pw_name if text.isdecimal() else text
+    except (KeyError, OverflowError):
+        raise Failure(f"Invalid user name: {text[:40]}") from None
 
 
 def show_date(time: datetime | None, absent: str = "Unknown") -> str:

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from rmbus.client.client import Client, RequestFailed
 from rmbus.messages.apps import AppInfo, AppReply, QueryApp, ReadScript, ScriptReply
-from rmbus.slurm import hostlists, notes
+from rmbus.slurm import notes
 from rmbus.slurm.errors import Failure, printable, stop, tell
-from rmbus.slurm.finding import batches, find_jobs, listed, whole_job
+from rmbus.slurm.finding import find_jobs
 from rmbus.slurm.ids import JobId
 from rmbus.slurm.jobs import Job
 from rmbus.slurm.scontrol.words import Command, Record
 from rmbus.slurm.spans import show_span
+from rmbus.slurm.steps import BATCH, Step, named_steps, running_steps
 from rmbus.slurm.targets import INVALID_ID
 from rmbus.slurm.values import account_of, show_date, show_size, show_trackable
 
@@ -35,16 +36,7 @@ async def show_jobs(client: Client, command: Command) -> int:
 
 async def show_steps(client: Client, command: Command) -> int:
     ids = _ids_in(command.only_word(), "slurm_get_job_steps")
-    jobs = [job for job in await find_jobs(client, ids) if job.started]
-    steps: dict[tuple[str, int], dict[str, Job]] = {}
-    for some in batches(job.app.id for job in jobs if job.app.has_steps):
-        for app in reversed(await listed(client, steps_of=some, statuses=["running"])):
-            assert app.step
-            steps.setdefault((app.step.job, app.step.task), {})[str(app.step.number)] = whole_job(app)
-    records = []
-    for job in jobs:
-        own = ({"batch": job} if _is_batch(job.app) else {}) | steps.get((job.app.id, job.task or 0), {})
-        records += [_step(job, name, step) for name, step in own.items() if not ids or ids[0].step in (None, name)]
+    records = list(map(_step, named_steps(ids, await running_steps(client, await find_jobs(client, ids)))))
     command.print_records(records)
     if not records:
         print(f"Job step {ids[0]} not found" if ids else "No job steps in the system")
@@ -90,10 +82,6 @@ def _ids_in(text: str | None, caller: str) -> list[JobId]:
         stop(f"{caller} error: {INVALID_ID}")
 
 
-def _is_batch(app: AppInfo) -> bool:
-    return app.notes.get(notes.SUBMITTED_BY) == "sbatch"
-
-
 def _limit_of(app: AppInfo) -> str:
     return show_span(app.time_limit, padded=True) if app.time_limit else "UNLIMITED"
 
@@ -103,17 +91,14 @@ def _job(job: Job, *, details: bool) -> Record:
     noted = {name: app.notes.get(name, _NULL) for name in (notes.ACCOUNT, notes.QOS, notes.FEATURES)}
     array = f"ArrayJobId={job.array_number} ArrayTaskId={job.task_text} " if job.task_text else ""
     throttle = f"ArrayTaskThrottle={app.parallel} " if array and app.parallel else ""
-    is_kept_back = job.state == "PENDING" and (app.held_by or app.dependencies)
-    eligible = show_date(None if is_kept_back else max(app.submitted, app.begin or app.submitted))
-    priority = 0 if app.held_by else max(app.priority, 1)
+    eligible = show_date(job.eligible)
     return [
         f"JobId={job.number} {array}{throttle}JobName={app.name}",
         f"UserId={app.user}({owner.uid}) GroupId={owner.group}({owner.gid}) MCS_label=N/A",
-        f"Priority={priority} Nice={-app.priority} Account={noted[notes.ACCOUNT]} QOS={noted[notes.QOS]}"
+        f"Priority={job.priority} Nice={-app.priority} Account={noted[notes.ACCOUNT]} QOS={noted[notes.QOS]}"
         + (f" WCKey={app.notes[notes.WCKEY]}" if notes.WCKEY in app.notes else ""),
         f"JobState={job.state} Reason={job.reason.replace(' ', '_')} Dependency={job.dependency or _NULL}",
-        f"Requeue={app.requeue:d} Restarts={job.restarts} BatchFlag={_is_batch(app):d} Reboot=0 "
-        f"ExitCode={job.exit_text}",
+        f"Requeue={app.requeue:d} Restarts={job.restarts} BatchFlag={job.is_batch:d} Reboot=0 ExitCode={job.exit_text}",
         f"RunTime={show_span(job.elapsed, padded=True)} TimeLimit={_limit_of(app)} TimeMin=N/A",
         f"SubmitTime={show_date(app.submitted)} EligibleTime={eligible}",
         f"AccrueTime={eligible}",
@@ -149,27 +134,24 @@ def _size(job: Job, *, details: bool) -> Record:
 
 
 def _files(job: Job) -> Record:
-    """Only its owner and admins are told these. A script from --wrap or from the input has no command."""
+    """Only its owner and admins are told these."""
     app = job.app
-    command = [] if _is_batch(app) and app.command in (["wrap"], ["sbatch"]) else app.command or []
     streams = [f"StdErr={job.error_path}", "StdIn=/dev/null", f"StdOut={job.output_path}"]
     return [
-        f"Command={' '.join(command) or _NULL}",
+        f"Command={job.command or _NULL}",
         f"WorkDir={app.folder or _NULL}",
         *([f"Comment={app.notes[notes.COMMENT]} "] if notes.COMMENT in app.notes else []),
         *(streams if job.output_path else []),
     ]
 
 
-def _step(job: Job, name: str, step: Job) -> Record:
-    """The script's own step has one task, on the job's first node."""
-    is_script = step is job
-    nodes, tasks = (job.nodes[:1], 1) if is_script else (step.nodes, step.task_count)
-    size = f"Nodes={len(nodes)} CPUs={0 if is_script else step.cpus} Tasks={tasks}"
-    times = f"StartTime={show_date(step.started)} TimeLimit={'UNLIMITED' if is_script else _limit_of(step.app)}"
+def _step(step: Step) -> Record:
+    job, run, is_script = step.job, step.run, step.label == BATCH
+    size = f"Nodes={run.node_count} CPUs={0 if is_script else run.cpus} Tasks={run.task_count}"
+    times = f"StartTime={show_date(run.started)} TimeLimit={_limit_of(run.app)}"
     return [
-        f"StepId={job.id}.{name} UserId={account_of(job.app.user).uid} {times}",
-        f"State={step.state} Partition={job.app.class_name} NodeList={hostlists.compress_sorted(nodes)}",
-        f"{size} Name={'batch' if is_script else step.app.name} Network=(null)",
-        f"TRES={_NULL if is_script else show_trackable(step)}",
+        f"StepId={step.id} UserId={account_of(job.app.user).uid} {times}",
+        f"State={run.state} Partition={job.app.class_name} NodeList={run.node_list}",
+        f"{size} Name={run.app.name} Network=(null)",
+        f"TRES={_NULL if is_script else show_trackable(run)}",
     ]
