@@ -69,6 +69,15 @@ class History(Struct, array_like=True):
         for _, facts in self.tail:
             yield from decode_facts(facts)
 
+    def commits_after(self, earlier: "History") -> list[bytes] | None:
+        """The facts that lead from `earlier` to this. None if it is another history, or a snapshot has some of them."""
+        if self.log != earlier.log or not self.passed_through(earlier.position):
+            return None
+        seq = earlier.position.seq
+        if self.changed == earlier.changed or (self.tail and self.tail[0][0] <= seq + 1):
+            return [facts for at, facts in self.tail if at > seq]
+        return None
+
     def build(self) -> Cluster:
         cluster = Cluster()
         for fact in self.facts():

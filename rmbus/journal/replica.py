@@ -59,6 +59,7 @@ class Replica(Generic[Held]):
         self._surroundings = Surroundings(me, self.peers, self.outbox, snapshots, read_config_file)
         self._new_nonce = map(f"{me.instance}-{{}}".format, count()).__next__
         self._fold: Fold | None = None
+        self._kept_cluster: Cluster | None = None  # What `history` builds, from before the connection was lost.
         self._snapshots = SnapshotReader()
         self._known_term = history.position.term if history else 0
         self._offset = -1  # The last that was read while loaded.
@@ -76,6 +77,8 @@ class Replica(Generic[Held]):
 
     def disconnect(self) -> None:
         """Nothing that is in flight can be relied on, so a master steps down."""
+        if self.cluster and not self.master:
+            self._kept_cluster = self.cluster
         self.master = self.cluster = self.loader = self._fold = None
         self.follows_a_master = False
         self.outbox.clear()
@@ -188,8 +191,8 @@ class Replica(Generic[Held]):
         elif self.master or self.cluster is None or frame.kind == "seed":
             self._adopt_journal(fold)
         elif frame.kind == "commit" and payload:
-            for fact in decode_facts(payload):
-                self.cluster.apply(fact)
+            cluster, self.cluster = self.cluster, None  # If a fact fails, a half-changed cluster must not be kept.
+            self.cluster = _with_commits(cluster, [payload])
         if starts_term and election.settle(position.nonce):
             self._take_over(seeded=frame.kind == "seed")
         self.follows_a_master = self.cluster is not None and position.nonce != election.won
@@ -200,7 +203,14 @@ class Replica(Generic[Held]):
         if fold.history:
             self._known_term = max(self._known_term, fold.history.position.term)
             if newer_of(fold.history, self.history) is fold.history:
-                self.history, self.cluster = fold.history, fold.history.build()
+                self.history, self.cluster = fold.history, self._cluster_of(fold.history)
+
+    def _cluster_of(self, history: History) -> Cluster:
+        """Building a large cluster takes so long that the broker hangs up, so the next try must not start afresh."""
+        kept, self._kept_cluster = self._kept_cluster, None
+        if kept and self.history and (commits := history.commits_after(self.history)) is not None:
+            return _with_commits(kept, commits)
+        return history.build()
 
     def _take_over(self, *, seeded: bool) -> None:
         if self.cluster and self.history:
@@ -227,3 +237,10 @@ class Replica(Generic[Held]):
             self.me, self._offset, log, changed, self._known_term, self.warning, fold.is_blind, self.problems
         )
         self.outbox.extend(encode_record(log, Position(0, self.me.instance, 0), "presence", encode(presence)))
+
+
+def _with_commits(cluster: Cluster, commits: list[bytes]) -> Cluster:
+    for facts in commits:
+        for fact in decode_facts(facts):
+            cluster.apply(fact)
+    return cluster

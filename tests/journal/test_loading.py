@@ -42,6 +42,20 @@ def test_snapshots_bound_the_start_and_the_history():
     assert len(a.replica.history.tail) < 20
 
 
+@pytest.mark.parametrize(("missed", "is_kept"), [(0, True), (3, True), (100, False)])
+def test_a_backup_that_reconnects_builds_its_cluster_again_only_past_a_snapshot(missed, is_kept):
+    world, a, b = running(snapshots=SnapshotPolicy(records=50 if missed > 50 else 9000))
+    commit(world)
+    world.run(1)
+    before = b.replica.cluster
+    b.disconnect(30)
+    for _ in range(missed):
+        commit(world)
+    world.run(32)
+    assert (b.replica.cluster is before) == is_kept
+    assert list(b.replica.cluster.as_facts()) == list(a.replica.history.build().as_facts())
+
+
 def test_a_lost_marker_is_written_again():
     world, _ = running("a")
     b = world.add_head("b")
