@@ -155,7 +155,10 @@ class App:
     @property
     def step_info(self) -> StepInfo | None:
         step, job = self.spec.step, self.spec.reservation
-        return StepInfo(job, step.task, step.attempt, step.number) if step and job else None
+        if not (step and job):
+            return None
+        shared = step.shared.amounts() if step.shared else {}
+        return StepInfo(job, step.task, step.attempt, step.number, step.whole, shared)
 
     @property
     def number(self) -> int:

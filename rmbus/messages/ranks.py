@@ -59,6 +59,8 @@ class StepInfo(Body):
     task: int
     attempt: int
     number: int
+    whole: Annotated[bool, Meta(description="It has all the job's room on its nodes.")] = False
+    shared: Annotated[dict[str, int | float], Meta(description="What it has on each node, beside its ranks' own.")] = {}
 
 
 class NodeRanks(Body):

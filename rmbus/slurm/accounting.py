@@ -6,13 +6,15 @@ from typing import Any
 
 from rmbus.client.client import Client
 from rmbus.messages.apps import APPS_OWNER, AppInfo
-from rmbus.messages.history import Record
+from rmbus.messages.history import Gap, Record
 from rmbus.messages.indexes import Indexes
 from rmbus.messages.record_views import app_info_of
+from rmbus.slurm.errors import warn
 from rmbus.slurm.finding import attempts_of, batches, find_apps, job_of_attempt, jobs_of, named_by, recorded, whole_job
 from rmbus.slurm.ids import JobId, job_number
 from rmbus.slurm.jobs import Job
 from rmbus.slurm.steps import Step, running_runs, steps_of
+from rmbus.slurm.values import show_date
 
 
 async def find_accounted(
@@ -23,7 +25,7 @@ async def find_accounted(
     records: dict[str, Record] = {}
     for some in batches(str(each.job) for each in ids) if ids else [[]]:
         # Work that was rerun has ended more than once. Its last end counts, unless it lives again.
-        found = await recorded(client, ids=some, since=since, **fields)
+        found = await recorded(client, _mention, ids=some, since=since, **fields)
         records |= {x.id: x for x in found if x.owner == APPS_OWNER and x.kind != "step" and x.id not in apps}
     apps |= {app_id: app_info_of(record) for app_id, record in records.items()}
     attempts = await attempts_of(client, filter(_has_several_runs, apps.values()))
@@ -40,6 +42,10 @@ async def find_steps(client: Client, jobs: list[Job]) -> list[Step]:
     for some in batches(job.app.id for job in jobs if job.started):
         runs |= {x.id: _ended_job(app_info_of(x), x, []) for x in await recorded(client, steps_of=some)}
     return list(steps_of(jobs, runs.values()))
+
+
+def _mention(gap: Gap) -> None:
+    warn("sacct", f"the history lacks {gap.records} records from {show_date(gap.since)} to {show_date(gap.until)}")
 
 
 def _has_several_runs(app: AppInfo) -> bool:

@@ -4,7 +4,7 @@ A listing has all that waits or runs. The tasks of an array that have ended are 
 afterwards, so a task that ends between the two questions is in both answers and never in neither.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
@@ -12,7 +12,7 @@ import msgspec
 
 from rmbus.client.client import Client
 from rmbus.messages.apps import MAX_SELECTED, AppInfo, AppsReply, QueryApps, TaskInfo
-from rmbus.messages.history import HistoryReply, QueryHistory, Record
+from rmbus.messages.history import Gap, HistoryReply, QueryHistory, Record
 from rmbus.messages.indexes import Indexes
 from rmbus.slurm.errors import Failure
 from rmbus.slurm.ids import JobId, job_number, own_number
@@ -48,13 +48,16 @@ async def listed(client: Client, **fields: Any) -> list[AppInfo]:
         query.after = page.next
 
 
-async def recorded(client: Client, **fields: Any) -> list[Record]:
-    """The last to end comes last."""
+async def recorded(client: Client, on_gap: Callable[[Gap], None] | None = None, **fields: Any) -> list[Record]:
+    """The last to end comes last. `on_gap` hears of each time for which the history lacks records."""
     query, records = _checked(fields, QueryHistory), []
     while True:
         page = await client.request(query, HistoryReply)
         records += page.records
         if page.next is None:
+            for gap in page.gaps:
+                if on_gap and not (query.since and gap.until < query.since):
+                    on_gap(gap)
             return records[::-1]
         query.after = page.next
 

@@ -1,6 +1,5 @@
 """The steps of jobs. Each of srun's is a piece of work of its own, and the script's is made from its job."""
 
-import math
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
@@ -50,7 +49,7 @@ def steps_of(jobs: list[Job], runs: Iterable[Job]) -> Iterator[Step]:
             yield Step(job, BATCH, _as_step(_script_of(job)))
         for number, run in sorted(by_task.get((job.app.id, job.task or 0), ()), key=lambda pair: pair[0]):
             if job.started and job.started <= run.app.submitted <= (job.ended or run.app.submitted):
-                yield Step(job, str(number), _as_step(run))
+                yield Step(job, str(number), _as_step(_sized(run, job)))
 
 
 def named_steps(ids: Collection[JobId], steps: list[Step]) -> list[Step]:
@@ -66,9 +65,24 @@ def named_by_any(ids: Collection[JobId], job: Job) -> bool:
 
 def _script_of(job: Job) -> Job:
     """It is one task, with all that the job has on its first node."""
-    on_node = {name: math.ceil(job.total(name) / job.node_count) for name in job.app.resources}
-    alone = replace(job.app, name=BATCH, resources=dict(on_node), node_count=1, rank_count=1, time_limit=None)
+    on_node = {name: job.total(name) / job.node_count for name in job.app.resources}
+    alone = replace(job.app, name=BATCH, resources=on_node, node_count=1, rank_count=1, time_limit=None)
     return replace(job, app=alone, nodes=job.nodes[:1])
+
+
+def _sized(run: Job, job: Job) -> Job:
+    """A step's own `resources` leave out what it takes from its job without asking."""
+    step, own, nodes = run.app.step, run.app.resources, run.node_count
+    assert step
+
+    def on_node(name: str) -> float:
+        if step.whole:
+            return job.total(name) / job.node_count
+        of_rank = own.get(name, 0) if any(own.values()) else job.total(name) / job.task_count
+        return of_rank * run.task_count / nodes + step.shared.get(name, 0)
+
+    resources = {name: on_node(name) for name in job.app.resources}
+    return replace(run, app=replace(run.app, resources=resources, resources_per_node=True))
 
 
 def _as_step(run: Job) -> Job:

@@ -21,18 +21,24 @@ from rmbus.config.rules import parse_rules, read_rules_text
 from rmbus.config.units import parse_duration, parse_size
 from rmbus.messages.indexes import Indexes
 from rmbus.slurm import hostlists, sbatch
+from rmbus.slurm.accounting_fields import Entry
 from rmbus.slurm.dependencies import parse_dependencies
 from rmbus.slurm.directives import Directives
 from rmbus.slurm.errors import Failure
 from rmbus.slurm.features import Constraint
+from rmbus.slurm.flags import Options
+from rmbus.slurm.formats import by_letters, by_names, in_order
+from rmbus.slurm.queue_fields import BY_LETTER, BY_NAME
 from rmbus.slurm.scripts import read_batch_script
 from rmbus.slurm.sizes import parse_gres, parse_memory
 from rmbus.slurm.spans import parse_time_limit
 from rmbus.slurm.submitting import Job
+from rmbus.slurm.tables import columns_named, table
 from rmbus.slurm.times import parse_moment
 from tests.config.test_ducc import SITE
 from tests.fuzz import samples
 from tests.fuzz.mutation import mutated_bytes, mutated_json, mutated_text
+from tests.slurm.samples import SACCT_COLUMNS, some_job
 
 
 def config(rng, folder):
@@ -103,6 +109,24 @@ def slurm_values(rng, _folder):
     )
     with suppress(ValueError):
         parse(mutated_text(rng, text))
+
+
+def slurm_formats(rng, _folder):
+    """Whatever is accepted gives a line for each row, with no control character but those of the format itself."""
+    job = some_job(name="a\x1b[2Jb")
+    with suppress(ValueError):
+        text = mutated_text(rng, "id %.18i|%9P %j%%.2t %10")
+        assert len(list(by_letters(text, BY_LETTER, may_fit=True).lines([job], header=True))) == 2
+    with suppress(ValueError):
+        text = mutated_text(rng, "JobID,name:.12|,state:,tres-alloc:0")
+        (line,) = by_names(text, BY_NAME).lines([job], header=False)
+        assert "\x1b" in text or "\x1b" not in line
+    with suppress(ValueError):
+        assert in_order([job], mutated_text(rng, "P,-t,+i,S"), BY_LETTER) == [job]
+    with suppress(ValueError):
+        columns = columns_named(mutated_text(rng, "JobID,state%20, NodeList%-30,jobn,ALL"), SACCT_COLUMNS)
+        lines = list(table(columns, [Entry(job, job, job.number)], Options()))
+        assert len(lines) == 3 and all(line.isprintable() for line in lines)
 
 
 def indexes(rng, _folder):
