@@ -22,7 +22,7 @@ from rmbus.slurm.features import Constraint
 from rmbus.slurm.flag_values import Rejected, Unsupported, unsupported, value_of
 from rmbus.slurm.flags import Options
 from rmbus.slurm.placing import choose_nodes, shapes_to_try
-from rmbus.slurm.room import NO_SUCH_NODES, Room
+from rmbus.slurm.room import BAD_GRES, NO_SUCH_NODES, Room
 from rmbus.slurm.spans import parse_time_limit
 from rmbus.slurm.times import parse_moment
 from rmbus.slurm.variables import MEMORY_VARIABLES, fixed_variables
@@ -74,6 +74,9 @@ class Job:
             "grace": KILL_WAIT,
             "host": socket.gethostname(),
         }
+        for name in ("cpus-per-gpu", "mem-per-gpu"):
+            if name in options and not (self.room.whole_nodes or "gpu" in self.room.size_on_node(1)):
+                raise Rejected(BAD_GRES, f"--{name} needs GPUs, and none are asked for{options.place_of(name)}")
         least = self.room.node_counts.start
         if self.room.nodes and least < self.room.nodes[0] and "quiet" not in options:
             asked = f"can't run {self.room.task_count(least)} processes on {self.room.nodes[0]} nodes"

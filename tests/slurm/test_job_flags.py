@@ -59,6 +59,7 @@ def test_a_script_is_the_same_however_it_was_saved(saved, tmp_path):
         ("-a 5-1", 1, "Batch job submission failed: Invalid job array specification"),
         ("-d afterok:", 1, "Batch job submission failed: Job dependency problem"),
         ("-G x", 1, "Invalid generic resource (gres) specification"),
+        ("--cpus-per-gpu=2", 1, "--cpus-per-gpu needs GPUs, and none are asked for (line 2)"),
         ("-w n[1", 1, "Invalid node name specified"),
         ("stray", 255, "Invalid directive found in batch script: stray (line 2)"),
         ("--no-such", 255, "unrecognized option '--no-such' (line 2)"),
