@@ -57,14 +57,16 @@ def test_snakemake_runs_a_workflow(slurm, start):
     output_of(start(*SNAKEMAKE))
     assert slurm.lines("total") == ["321"]
     counts = [slurm.lines(f"{name}.count")[0].split() for name in "abc"]
-    assert [each[2:] for each in counts] == [["2", "700"]] * 3
-    assert states(slurm, *(each[1] for each in counts)) == ["COMPLETED"] * 3
+    assert [each[2] for each in counts] == ["2"] * 3
+    rows = slurm.output(f"squeue -h -t all -o '%T %C %m %l' -j {','.join(each[1] for each in counts)}")
+    assert rows.splitlines() == ["COMPLETED 2 700M 5:00"] * 3
 
 
-def test_snakemake_reports_a_failed_job(start):
+def test_snakemake_reports_a_failed_job(slurm, start):
     snakemake = start(*SNAKEMAKE, "never")
     errors = snakemake.communicate()[1]
     assert (snakemake.returncode, "SLURM status is: 'FAILED'" in errors) == (1, True), errors
+    assert (slurm.folder / "tried").exists()
 
 
 def test_snakemake_cancels_its_jobs_at_ctrl_c(slurm, start):
