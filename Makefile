@@ -94,7 +94,7 @@ schemas: .venv/installed
 
 bench: setup
 	@sh deploy/install-test-tools.sh .tools chromium
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt hyperqueue playwright
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt hyperqueue
 	$(BIN)/python -m tests.bench $(BENCH)
 
 bench-scale: setup

@@ -10,6 +10,7 @@ const POLL_MS = 3000;
 const CONNECTING_MS = 6000;
 const HIDDEN_MS = 60000; // A head takes only so many followers, so a tab that stays hidden gives its place back.
 const REST_PER_RENDERING = 8;
+const REST_AFTER_KEY_MS = 500; // News waits while somebody types.
 const EVENTS_KEPT = 100;
 
 class Feed extends EventTarget {
@@ -36,6 +37,7 @@ class Feed extends EventTarget {
       this.#tick();
     });
     account.addEventListener("change", () => (this.#pollAt = 0));
+    addEventListener("keydown", () => (this.#restUntil = performance.now() + REST_AFTER_KEY_MS));
     setInterval(() => this.#tick(), TICK_MS);
     this.#tick();
   }
@@ -66,7 +68,10 @@ class Feed extends EventTarget {
     const start = performance.now();
     this.#hasNews = false;
     this.dispatchEvent(new Event("change"));
-    setTimeout(() => (this.#restUntil = start + Math.min((performance.now() - start) * REST_PER_RENDERING, POLL_MS)));
+    setTimeout(() => {
+      const rest = Math.min((performance.now() - start) * REST_PER_RENDERING, POLL_MS);
+      this.#restUntil = Math.max(this.#restUntil, start + rest);
+    });
   }
 
   #judge() {

@@ -12,30 +12,28 @@ const lowered = (terms) => terms.filter(Boolean).map((term) => term.toLowerCase(
 
 export class Node {
   allocations = new Map();
+  #terms = null;
   #held = null;
-  #holders = {};
+  #holders = null;
 
   describe({ name, status, pool, capacity, health_note, varied_off }) {
-    this.#holders = {};
-    return Object.assign(this, {
-      name,
-      status,
-      pool,
-      capacity,
-      health_note,
-      varied_off,
-      terms: lowered([name, pool, status]),
-    });
+    this.#terms = this.#holders = null;
+    return Object.assign(this, { name, status, pool, capacity, health_note, varied_off });
   }
 
   add(id, allocation) {
     this.allocations.set(id, allocation);
-    [this.#held, this.#holders] = [null, {}];
+    this.#held = this.#holders = null;
   }
 
   remove(id) {
     this.allocations.delete(id);
-    [this.#held, this.#holders] = [null, {}];
+    this.#held = this.#holders = null;
+  }
+
+  // The words by which the filter finds it.
+  get terms() {
+    return (this.#terms ??= lowered([this.name, this.pool, this.status]));
   }
 
   get held() {
@@ -44,6 +42,7 @@ export class Node {
 
   // By "user" or by "class", the largest first. The parts add up to how full the node is.
   holders(field) {
+    this.#holders ??= {};
     return (this.#holders[field] ??= this.#findHolders(field));
   }
 

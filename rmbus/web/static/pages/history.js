@@ -34,7 +34,7 @@ const COLUMNS = [
   ["Cause", cause, "prose"],
 ];
 
-export function HistoryPage() {
+export default function HistoryPage() {
   const form = html`<${SignInForm} purpose="to search the history" />`;
   return html`<${Page} title="History">${account.user ? html`<${Search} /><${Found} />` : form}<//>`;
 }

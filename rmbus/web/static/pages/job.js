@@ -17,7 +17,7 @@ import { Failures, Tasks } from "../parts/tasks.js";
 import { Waiting } from "../parts/waiting.js";
 import { count, describe, sum } from "../words/amounts.js";
 
-export function JobPage({ name }) {
+export default function JobPage({ name }) {
   const owner = address.get("owner", APPS_OWNER);
   const isSubmitted = owner === APPS_OWNER && !feed.picture.work.get(keyOf({ id: name }))?.isAsk;
   return isSubmitted ? html`<${SubmittedJob} id=${name} />` : html`<${OrchestratedWork} owner=${owner} id=${name} />`;

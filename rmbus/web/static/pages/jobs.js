@@ -16,7 +16,7 @@ const VIEWS = {
   ended: "Just ended",
 };
 
-export function JobsPage() {
+export default function JobsPage() {
   const { work } = useSelection();
   const { failures, error } = useFailures();
   const view = address.choice("show", VIEWS);

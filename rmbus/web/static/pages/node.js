@@ -22,7 +22,7 @@ const TITLES = new Map([
   ["gpu", "GPUs"],
 ]);
 
-export function NodePage({ name }) {
+export default function NodePage({ name }) {
   const node = feed.picture.nodes.get(name);
   if (node) return html`<${KnownNode} node=${node} />`;
   const words = feed.picture.time ? "There is no such node." : "Waiting for the head.";

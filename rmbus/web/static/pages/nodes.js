@@ -16,7 +16,7 @@ const TESTS = {
   out: (node) => node.status !== "online",
 };
 
-export function NodesPage() {
+export default function NodesPage() {
   const selection = useSelection();
   const view = address.choice("show", VIEWS);
   const nodes = useMemo(() => selection.nodes.filter(TESTS[view]), [selection, view]);

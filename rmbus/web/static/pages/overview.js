@@ -17,7 +17,7 @@ import { count } from "../words/amounts.js";
 const RECENT_MS = 3 * 86_400_000; // So that Friday's failure is there on Monday.
 const FEW = 5;
 
-export function OverviewPage() {
+export default function OverviewPage() {
   const filter = useFilter();
   const { nodes, work } = useSelection();
   const [live, out] = useMemo(() => [byUrgency(work), nodes.filter((node) => node.status !== "online")], [work, nodes]);

@@ -25,7 +25,7 @@ const COLUMNS = [
   ["Room", (each) => describe(each.resources), "quiet"],
 ];
 
-export function TimelinePage() {
+export default function TimelinePage() {
   const { nodes } = useSelection();
   const { reply: agenda, error } = useAgenda();
   const page = pageOf(nodes, NODES_ON_A_PAGE);

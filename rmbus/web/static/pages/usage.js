@@ -9,7 +9,7 @@ import { Usage } from "../parts/usage.js";
 
 const GROUPINGS = { user: "By user", class: "By class" };
 
-export function UsagePage() {
+export default function UsagePage() {
   if (!account.user) return html`<${Page} title="Usage"><${SignInForm} purpose="to see usage" /><//>`;
   return html`
     <${Page} title="Usage" tools=${html`<${Choices} name="by" label="Grouping" of=${GROUPINGS} />`}>

@@ -11,7 +11,7 @@ import { SHARES_NOTE, Shares } from "../parts/shares.js";
 import { Usage } from "../parts/usage.js";
 import { count } from "../words/amounts.js";
 
-export function UserPage({ name }) {
+export default function UserPage({ name }) {
   const { picture } = feed;
   const [live, ended] = useMemo(() => {
     const own = [...picture.work.values()].filter((each) => each.user === name && !each.isPart).reverse();

@@ -6,7 +6,7 @@ import { FilterBox, Nothing } from "../parts/filter-box.js";
 import { Card, Page } from "../parts/layout.js";
 import { SHARES_NOTE, Shares } from "../parts/shares.js";
 
-export function UsersPage() {
+export default function UsersPage() {
   const filter = useFilter();
   return html`
     <${Page} title="Users" tools=${html`<${FilterBox} />`}>
