@@ -6,6 +6,7 @@ import socket
 import warnings
 from collections.abc import AsyncGenerator, Container, Mapping, Sequence
 from contextlib import aclosing
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -149,10 +150,13 @@ class Apps(QueuedWork):
         user: str | None = None,
         kind: WorkKind | None = None,
         statuses: Sequence[WorkStatus] = (),
+        ended_since: datetime | None = None,
+        details: bool = False,
         **selection: Unpack[Selection],
     ) -> AsyncGenerator[AppInfo, None]:
-        """Newest first."""
+        """Newest first. `details` adds commands, constraints and running tasks."""
         fields = {"user": user, "kind": kind, "statuses": list(statuses), **selection}
+        fields |= {"ended_since": ended_since, "details": details}
         async for app in self._listed(checked(fields, apps.QueryApps)):
             yield app
 

@@ -67,6 +67,8 @@ class Apps:
         user: str | None = None,
         kind: WorkKind | None = None,
         statuses: Sequence[WorkStatus] = (),
+        ended_since: datetime | None = None,
+        details: bool = False,
         **selection: Unpack[Selection],
     ) -> Generator[AppInfo]: ...
     def steps(self, app_id: str) -> Generator[AppInfo]: ...

@@ -184,6 +184,22 @@ def test_selection():
     assert len(farm.change("cancel_selected", "head", statuses=["running"]).ids) == 2
 
 
+def test_a_listing_with_details_has_running_tasks_and_ends_a_page_that_is_full(monkeypatch):
+    farm = Farm()
+    farm.end(ended := farm.submit(), "0.1")
+    array = farm.submit(tasks=2, nodes=["n1"])
+    (brief,), (full,) = (farm.ask("query_apps", ids=[array], details=each).apps for each in (False, True))
+    assert (brief.tasks, brief.allowed_nodes, brief.command) == ([], [], None)
+    assert ([each.task for each in full.tasks], full.allowed_nodes, bool(full.command)) == ([0, 1], ["n1"], True)
+    assert farm.ask("query_apps", "bob", ids=[array], details=True).apps[0].command is None
+    end = farm.cluster.apps.all[ended].ended
+    for since, listed in ((end - 1, [array, ended]), (end + 1, [array])):
+        assert [each.id for each in farm.ask("query_apps", ended_since=moment(since).isoformat()).apps] == listed
+    monkeypatch.setattr("rmbus.manager.apps.counter._DETAILS_ON_A_PAGE", 1)
+    page = farm.ask("query_apps", details=True)
+    assert (len(page.apps), page.next) == (1, array)
+
+
 def test_a_cancel_by_selection_goes_in_slices_and_starts_no_dependent(monkeypatch):
     monkeypatch.setattr("rmbus.manager.apps.selection.CANCELLED_AT_ONCE", 2)
     monkeypatch.setattr("rmbus.manager.apps.selection.LOOKED_AT", 3)

@@ -15,6 +15,7 @@ from rmbus.history.store import Store
 from rmbus.history.tables import connect
 from rmbus.messages.fields import moment
 from rmbus.messages.history import QueryHistory, QueryUsage, Record, Records
+from rmbus.messages.ranks import StepInfo
 from rmbus.messages.replies import Refused
 
 HOUR = 3600
@@ -99,6 +100,16 @@ def test_work_is_found_by_the_node_of_any_of_its_attempts(index, path):
     work = attempt(2, id="job1", level="work", task=None, attempt=None, nodes=[])
     index.add(message(attempt(1), work))
     assert (find(path, level="work", nodes=["n1"]), find(path, level="work", nodes=["n2"])) == ([work], [])
+
+
+def test_an_array_is_found_by_a_tasks_own_number_and_a_step_by_its_job(index, path):
+    work = {"level": "work", "task": None, "attempt": None}
+    array = attempt(1, id="app_0007", tasks=3, first_number=8, resources_per_node=True, **work)
+    step = attempt(2, id="app_0011", kind="step", reservation=array.id, step=StepInfo(array.id, 2, 1, 0, True), **work)
+    index.add(message(array, step))
+    found = [find(path, level="work", ids=[each]) for each in ("app_0008", "app_0010", "app_0012", "other_0008")]
+    assert found == [[array], [array], [], []]
+    assert [find(path, level="work", steps_of=[each]) for each in (array.id, step.id)] == [[step], []]
 
 
 def test_an_attempt_that_ends_again_after_a_restore_counts_once(index, path):
