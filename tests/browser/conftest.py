@@ -34,6 +34,7 @@ def visit(browser):
         prepare(page)
         page.goto(f"{address}#/{place}")
         expect(page.get_by_role("status")).to_have_text("Live")
+        expect(page.get_by_role("heading", level=1)).to_be_visible()
         return page
 
     yield open_page

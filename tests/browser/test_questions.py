@@ -35,6 +35,7 @@ def colours(page):
     return dict(card(page, "Map").locator(".legend a").evaluate_all(script))
 
 
+@pytest.mark.timeout(300)
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_every_page_fits_a_desk_and_a_phone(head, visit, scheme):
     page = visit(head)

@@ -2,7 +2,7 @@
 
 import { address } from "../address.js";
 import { feed } from "../data/feed.js";
-import { html, useEffect, useLayoutEffect, useRef } from "../html.js";
+import { html, useLayoutEffect, useRef } from "../html.js";
 
 const PAUSE_MS = 150;
 
@@ -10,7 +10,7 @@ export function FilterBox() {
   const [input, timer] = [useRef(), useRef()];
   const text = address.get("q");
   useLayoutEffect(() => void (input.current.value = text), [text]);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const focusOnSlash = (event) => {
       if (event.key !== "/" || event.target.matches("input")) return;
       event.preventDefault();

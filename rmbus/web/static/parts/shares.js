@@ -9,6 +9,8 @@ import { Name, UserLink } from "./names.js";
 import { Table } from "./table.js";
 import { useCapacity } from "./totals.js";
 
+const LEAST_USAGE_SHOWN = 0.00005; // Less would read as 0.00%.
+
 export const SHARES_NOTE = "the bar is what is held of the cluster, the mark what is entitled";
 
 // Each class with those of its users that pass `isShown`, the largest holder first.
@@ -36,7 +38,7 @@ export function Shares({ isShown, withClasses = true, brief, ...more }) {
     ["Held", (row) => describe(row.held)],
     !brief && ["Entitled", (row) => describe(row.entitled)],
     !brief && ["Wanted", (row) => describe(row.wanted), "quiet"],
-    !brief && ["Used lately", (row) => row.usage > 0 && percent(row.usage), "quiet"],
+    !brief && ["Used lately", (row) => row.usage >= LEAST_USAGE_SHOWN && percent(row.usage), "quiet"],
   ].filter(Boolean);
   const keyOf = (row) => JSON.stringify([row.owner.name, row.name, row.isClass]);
   return html`<${Table} ...${{ columns, rows, keyOf }} parameter="shares" ...${more} />`;
