@@ -114,6 +114,8 @@ def whole_job(app: AppInfo) -> Job:
         job.reason = reason_to_wait(app)
         return job
     job.nodes, job.started = app.nodes, run.started if run and app.kind == "job" else app.started
+    if run and app.kind == "job" and not app.rank_count:
+        job.nodes = [run.node]  # The app also lists the nodes of earlier attempts.
     if not app.ended:
         job.state = "COMPLETING" if app.stopping or (run and run.stopping and app.kind == "job") else "RUNNING"
         return job
@@ -220,4 +222,6 @@ def _checked(fields: dict[str, Any], kind: type[_Query]) -> _Query:
     try:
         return msgspec.convert(fields, kind)
     except msgspec.ValidationError as error:
-        raise Failure(f"Nothing can be found by that: {error}") from None
+        which = str(error).rpartition("$.")[2].partition("[")[0].strip("`")
+        limits = f"at most {MAX_SELECTED} entries, each of 1 to 255 printable characters"
+        raise Failure(f"The list of {which} can have {limits}") from None

@@ -195,7 +195,7 @@ def test_a_listing_with_details_has_running_tasks_and_ends_a_page_that_is_full(m
     end = farm.cluster.apps.all[ended].ended
     for since, listed in ((end - 1, [array, ended]), (end + 1, [array])):
         assert [each.id for each in farm.ask("query_apps", ended_since=moment(since).isoformat()).apps] == listed
-    monkeypatch.setattr("rmbus.manager.apps.counter._DETAILS_ON_A_PAGE", 1)
+    monkeypatch.setattr("rmbus.manager.apps.requests._DETAILS_ON_A_PAGE", 1)
     page = farm.ask("query_apps", details=True)
     assert (len(page.apps), page.next) == (1, array)
 

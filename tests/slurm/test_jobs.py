@@ -30,6 +30,11 @@ def test_each_end_has_slurms_name(status, cause, state, reason):
     assert (job.state, job.reason) == (state, reason)
 
 
+def test_a_job_that_was_tried_again_is_on_its_last_node_alone():
+    job = some_job(status="failed", ended=at(9), nodes=["n1", "n2"], tasks=[TaskInfo(0, 2, "n2", at(5), at(9))])
+    assert (job.node_list, job.node_count, job.elapsed) == ("n2", 1, 4)
+
+
 def rows(jobs):
     return [f"{job.id} {job.number} {job.state}" for job in jobs]
 

@@ -38,6 +38,7 @@ def test_the_queue_has_slurms_jobs_and_rmbuss_own(slurm, ask):
     assert ask("squeue -h -u bob") == ask("squeue -h -j 9999998,9999999") == []
     assert ask("squeue -h -s -o %i") == [f"{array}_2.batch"]
     assert ask("squeue -j 9999999", code=1) == ["slurm_load_jobs error: Invalid job id specified"]
+    assert "list of users can have at most" in ask("squeue -u", "a\tb", code=1)[0]
     assert ask("squeue -w n9", code=1) == ["squeue: error: Invalid node name n9"]
 
     slurm.rmbus(f"cancel {array}")
