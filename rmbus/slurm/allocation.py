@@ -1,7 +1,8 @@
 """The job of an salloc, or of an srun outside any job: room for steps, which lasts while the command does.
 
 It is an ordinary job, whose script only waits for the command's exit code on its input, and exits with that. If the
-command is killed, the input never comes, and the node ends the job as it does any that has lost its input.
+command is killed, the input never comes, and the node ends the job as it does any that has lost its input. The script
+has no working folder, as that of an salloc need not be on any node.
 """
 
 import asyncio
@@ -81,7 +82,6 @@ class Allocation:
             command=command or [name],
             script=_HOLD + (_UNTIL_TOLD if command else _UNTIL_CANCELLED),
             stdin=bool(command),
-            folder=job.folder,
             requeue=False,
             dry_run="test-only" in job.options,
             warning=job.warning and job.warning | {"target": "steps"},
@@ -95,13 +95,8 @@ class Allocation:
         await wait_for_start(self._apps, self.id, patience, tell, queued=queued, started=started)
         room = await self._apps.room(self.id)
         if not room.nodes:
-            raise await self.why_over()
+            raise Rejected(JOB_OVER, room.app.reason.message if room.app.reason else "")
         return room
-
-    async def why_over(self) -> Rejected:
-        """For a job that has ended before its first step, as it does if its folder is not on its node."""
-        job = await self._apps.wait(self.id)
-        return Rejected(JOB_OVER, job.reason.message if job.reason else "")
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[Helpers]:

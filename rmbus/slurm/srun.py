@@ -100,10 +100,7 @@ class Srun:
         async def run() -> int:
             room = await signals.unless_stopped(allocation.granted(patience, self._tell))
             step = Step(client, room.app, self._options, self._streams, signals)
-            try:
-                exit_code = await step.run(self._fields(room.app, all_of(room, job.room)))
-            except Rejected as refusal:
-                raise await allocation.why_over() if str(refusal) == JOB_OVER else refusal from None
+            exit_code = await step.run(self._fields(room.app, all_of(room, job.room)))
             if not step.was_aborted:
                 allocation.end_with(exit_code)
             return exit_code

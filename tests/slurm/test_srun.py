@@ -61,7 +61,7 @@ def test_salloc_runs_its_command_here_and_its_steps_in_the_job(slurm):
         ("srun --mpi=pmix true", 255, "--mpi=pmix is not supported by rmbus"),
         ("srun --jobid 999999 true", 1, "Unable to confirm allocation for job 999999: Invalid job id specified"),
         ("srun -H -I true", 1, "srun: error: Unable to allocate resources: Job dependency problem"),
-        ("srun -D /no/such/folder true", 1, "/no/such/folder"),
+        ("srun -D /no/such/folder true", 13, "/no/such/folder"),
         ("srun -o /dev/null/out true", 1, "srun: error: Could not open stdout file"),
         ("srun no-such-program", 2, "task 0: Exited with exit code 2"),
         ("srun /etc/passwd", 13, "task 0: Exited with exit code 13"),
