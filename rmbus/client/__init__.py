@@ -1,42 +1,19 @@
-"""The Python API. What this module exports is public."""
+"""The Python API. What this module exports is public, and is listed in `exports.py`.
 
-from rmbus.bus.caller import Unanswered, Unreachable
-from rmbus.bus.errors import BrokerRefusal
-from rmbus.client.apps import Apps
-from rmbus.client.client import Client, RequestFailed
-from rmbus.client.follower import Follower
-from rmbus.client.history import History
-from rmbus.client.master import ApplicationMaster
-from rmbus.client.orchestrator import Orchestrator
-from rmbus.client.output.sources import Missing, Output
-from rmbus.client.picture import Picture
-from rmbus.client.sessions.console import Console
-from rmbus.messages.dependencies import After
-from rmbus.messages.masters import Allocated, Completed, NodeUpdate, PreemptionNotice, ResizeError
-from rmbus.messages.reports import WorkReport as Work
-from rmbus.messages.sessions import TerminalSize
+It is loaded at first use. The commands import only the modules that they need, and so start sooner.
+"""
 
-__all__ = [
-    "After",
-    "Allocated",
-    "ApplicationMaster",
-    "Apps",
-    "BrokerRefusal",
-    "Client",
-    "Completed",
-    "Console",
-    "Follower",
-    "History",
-    "Missing",
-    "NodeUpdate",
-    "Orchestrator",
-    "Output",
-    "Picture",
-    "PreemptionNotice",
-    "RequestFailed",
-    "ResizeError",
-    "TerminalSize",
-    "Unanswered",
-    "Unreachable",
-    "Work",
-]
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rmbus.client.exports import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        if not (name[:1].isupper() or name == "__all__"):  # Python asks for a submodule here before it imports it.
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module("rmbus.client.exports"), name)
+
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__")]
