@@ -1,0 +1,1 @@
+"""Slurm's commands, over rmbus's public messages. Each is a module here, and `start.py` runs it."""

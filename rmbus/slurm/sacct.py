@@ -6,17 +6,19 @@ from functools import lru_cache
 
 from rmbus.client.client import Client
 from rmbus.messages.indexes import Indexes
-from rmbus.slurm import accounting_fields, notes, tables
-from rmbus.slurm.accounting import find_accounted, find_steps
-from rmbus.slurm.accounting_fields import Entry
+from rmbus.slurm import notes
 from rmbus.slurm.calling import call
 from rmbus.slurm.errors import Failure, complain, stop
-from rmbus.slurm.flags import Flag, Options, Parser, refused, require_this_cluster
-from rmbus.slurm.ids import JobId, split_ids
-from rmbus.slurm.jobs import Job
-from rmbus.slurm.sacct_choice import Period, tests_of
-from rmbus.slurm.steps import Step, named_by_any, named_steps
-from rmbus.slurm.values import UNITS, user_named
+from rmbus.slurm.syntax import tables
+from rmbus.slurm.syntax.flags import Flag, Options, Parser, refused, require_this_cluster
+from rmbus.slurm.syntax.ids import JobId, split_ids
+from rmbus.slurm.views import accounting_fields
+from rmbus.slurm.views.accounting import find_accounted, find_steps
+from rmbus.slurm.views.accounting_fields import Entry
+from rmbus.slurm.views.jobs import Job
+from rmbus.slurm.views.sacct_choice import Period, tests_of
+from rmbus.slurm.views.steps import Step, named_by_any, named_steps
+from rmbus.slurm.views.values import UNITS, user_named
 
 PARSER = Parser(
     "sacct",

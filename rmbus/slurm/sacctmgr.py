@@ -3,10 +3,11 @@
 rmbus records any account or QOS and keeps no list of them. Tools take an empty list to mean that every name is allowed.
 """
 
-from rmbus.slurm import notes, tables
+from rmbus.slurm import notes
 from rmbus.slurm.errors import Failure, stop, tell
-from rmbus.slurm.flags import Flag, Parser
-from rmbus.slurm.tables import Column, UnknownField
+from rmbus.slurm.syntax import tables
+from rmbus.slurm.syntax.flags import Flag, Parser
+from rmbus.slurm.syntax.tables import Column, UnknownField
 
 PARSER = Parser(
     "sacctmgr",

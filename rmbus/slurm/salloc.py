@@ -15,16 +15,16 @@ from rmbus.messages.apps import RoomReply
 from rmbus.messages.patterns import fill_variables
 from rmbus.messages.signals import parse_signal
 from rmbus.slurm import notes
-from rmbus.slurm.allocation import NOT_ALLOCATED, Allocation, patience_of
 from rmbus.slurm.calling import call
 from rmbus.slurm.errors import Failure, complain, tell
-from rmbus.slurm.flag_values import BAD_VALUE, Rejected, value_of
-from rmbus.slurm.flags import Flag, Options, Parser, advisory, refused
-from rmbus.slurm.ids import job_number
-from rmbus.slurm.interrupts import Interrupted, Interrupts
-from rmbus.slurm.job_flags import HETEROGENEOUS, JOB_FLAGS, input_variables, list_if_verbose
-from rmbus.slurm.submitting import NEVER_INHERITED, Job
-from rmbus.slurm.variables import JOB_PATTERNS
+from rmbus.slurm.launch.allocation import NOT_ALLOCATED, Allocation, patience_of
+from rmbus.slurm.launch.interrupts import Interrupted, Interrupts
+from rmbus.slurm.submission.job_flags import HETEROGENEOUS, JOB_FLAGS, input_variables, list_if_verbose
+from rmbus.slurm.submission.submitting import NEVER_INHERITED, Job
+from rmbus.slurm.submission.variables import JOB_PATTERNS
+from rmbus.slurm.syntax.flag_values import BAD_VALUE, Rejected, value_of
+from rmbus.slurm.syntax.flags import Flag, Options, Parser, advisory, refused
+from rmbus.slurm.syntax.ids import job_number
 
 _FLAGS = (
     *JOB_FLAGS,

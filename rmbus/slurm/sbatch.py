@@ -10,18 +10,18 @@ from rmbus.client.client import Client
 from rmbus.messages.indexes import Indexes
 from rmbus.messages.reports import MAX_PROCESSES
 from rmbus.slurm.calling import call
-from rmbus.slurm.directives import Directives
 from rmbus.slurm.errors import Failure, complain, printable, tell, warn
-from rmbus.slurm.exports import exported, inherited_process, login_environment, variables_in
-from rmbus.slurm.flag_values import BAD_VALUE, Rejected, open_mode
-from rmbus.slurm.flags import Flag, Options, Parser, advisory, refused
-from rmbus.slurm.ids import job_number
-from rmbus.slurm.job_flags import HETEROGENEOUS, JOB_FLAGS, input_variables, list_if_verbose
-from rmbus.slurm.outcomes import STOP_NOTICES, exit_code_at_end, forecast
-from rmbus.slurm.patterns import native_pattern
-from rmbus.slurm.scripts import find_script, read_batch_script, wrapped
-from rmbus.slurm.submitting import Job
-from rmbus.slurm.variables import ARRAY_PATTERNS, array_variables, patterns_for
+from rmbus.slurm.submission.directives import Directives
+from rmbus.slurm.submission.exports import exported, inherited_process, login_environment, variables_in
+from rmbus.slurm.submission.job_flags import HETEROGENEOUS, JOB_FLAGS, input_variables, list_if_verbose
+from rmbus.slurm.submission.outcomes import STOP_NOTICES, exit_code_at_end, forecast
+from rmbus.slurm.submission.scripts import find_script, read_batch_script, wrapped
+from rmbus.slurm.submission.submitting import Job
+from rmbus.slurm.submission.variables import ARRAY_PATTERNS, array_variables, patterns_for
+from rmbus.slurm.syntax.flag_values import BAD_VALUE, Rejected, open_mode
+from rmbus.slurm.syntax.flags import Flag, Options, Parser, advisory, refused
+from rmbus.slurm.syntax.ids import job_number
+from rmbus.slurm.syntax.patterns import native_pattern
 
 _FLAGS = (
     *JOB_FLAGS,

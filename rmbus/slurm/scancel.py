@@ -12,12 +12,12 @@ from rmbus.messages.signals import SignalTarget
 from rmbus.slurm import notes
 from rmbus.slurm.calling import call
 from rmbus.slurm.errors import Failure, complain, tell
-from rmbus.slurm.finding import batches, find_apps, listed
-from rmbus.slurm.flags import Options
-from rmbus.slurm.ids import JobId, job_id, job_number, split_ids
 from rmbus.slurm.scancel_flags import FILTERS, filter_in, read_options, signal_in
-from rmbus.slurm.targets import DENIED, INVALID_ID, Target, change, outlast_own_job, targets_in
-from rmbus.slurm.values import user_named
+from rmbus.slurm.syntax.flags import Options
+from rmbus.slurm.syntax.ids import JobId, job_id, job_number, split_ids
+from rmbus.slurm.views.finding import batches, find_apps, listed
+from rmbus.slurm.views.targets import DENIED, INVALID_ID, Target, change, outlast_own_job, targets_in
+from rmbus.slurm.views.values import user_named
 
 # Slurm exits with the last byte of its error's number.
 _DENIED_CODE, _NO_STEP_CODE, _PENDING_CODE = 210, 225, 228

@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable
 
 from rmbus.messages.signals import SignalName, parse_signal
-from rmbus.slurm import hostlists, notes
+from rmbus.slurm import notes
 from rmbus.slurm.errors import Failure, stop
-from rmbus.slurm.flags import Flag, Options, Parser, advisory, refused, require_this_cluster
-from rmbus.slurm.ids import job_number
-from rmbus.slurm.jobs import Job
-from rmbus.slurm.states import parse_states
+from rmbus.slurm.syntax import hostlists
+from rmbus.slurm.syntax.flags import Flag, Options, Parser, advisory, refused, require_this_cluster
+from rmbus.slurm.syntax.ids import job_number
+from rmbus.slurm.views.jobs import Job
+from rmbus.slurm.views.states import parse_states
 
 FILTERS = [
     Flag("-A --account=ACCOUNT", "Only the jobs of this account"),

@@ -6,16 +6,17 @@ import time
 from collections.abc import Callable, Iterator
 
 from rmbus.client.client import Client
-from rmbus.slurm import hostlists, notes
+from rmbus.slurm import notes
 from rmbus.slurm.calling import call
 from rmbus.slurm.errors import Failure, complain, say
-from rmbus.slurm.flag_values import count_of
-from rmbus.slurm.flags import Flag, Options, Parser, refused, require_this_cluster
-from rmbus.slurm.formats import Layout, by_letters, by_names, in_order
-from rmbus.slurm.node_fields import BY_LETTER, BY_NAME, Row, divides
-from rmbus.slurm.nodes import Node, Partition, parse_node_state, read_cluster
-from rmbus.slurm.reservations import NONE_MESSAGE, find_reservations
-from rmbus.slurm.values import show_date
+from rmbus.slurm.syntax import hostlists
+from rmbus.slurm.syntax.flag_values import count_of
+from rmbus.slurm.syntax.flags import Flag, Options, Parser, refused, require_this_cluster
+from rmbus.slurm.syntax.formats import Layout, by_letters, by_names, in_order
+from rmbus.slurm.views.node_fields import BY_LETTER, BY_NAME, Row, divides
+from rmbus.slurm.views.nodes import Node, Partition, parse_node_state, read_cluster
+from rmbus.slurm.views.reservations import NONE_MESSAGE, find_reservations
+from rmbus.slurm.views.values import show_date
 
 PARSER = Parser(
     "sinfo",

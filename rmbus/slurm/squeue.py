@@ -6,18 +6,20 @@ import time
 from collections.abc import Callable, Mapping
 
 from rmbus.client.client import Client
-from rmbus.slurm import hostlists, notes, queue_fields
+from rmbus.slurm import notes
 from rmbus.slurm.calling import call
 from rmbus.slurm.errors import Failure, complain, stop
-from rmbus.slurm.finding import find_apps, live_jobs, named_by, one_by_one, recent_jobs
-from rmbus.slurm.flag_values import count_of
-from rmbus.slurm.flags import Flag, Options, Parser, refused, require_this_cluster
-from rmbus.slurm.formats import Field, Layout, Row, by_letters, by_names, in_order
-from rmbus.slurm.ids import JobId, job_number, split_ids
-from rmbus.slurm.jobs import Job
-from rmbus.slurm.states import LIVE, SHORT, parse_states
-from rmbus.slurm.steps import named_steps, running_steps
-from rmbus.slurm.values import user_named
+from rmbus.slurm.syntax import hostlists
+from rmbus.slurm.syntax.flag_values import count_of
+from rmbus.slurm.syntax.flags import Flag, Options, Parser, refused, require_this_cluster
+from rmbus.slurm.syntax.formats import Field, Layout, Row, by_letters, by_names, in_order
+from rmbus.slurm.syntax.ids import JobId, job_number, split_ids
+from rmbus.slurm.views import queue_fields
+from rmbus.slurm.views.finding import find_apps, live_jobs, named_by, one_by_one, recent_jobs
+from rmbus.slurm.views.jobs import Job
+from rmbus.slurm.views.states import LIVE, SHORT, parse_states
+from rmbus.slurm.views.steps import named_steps, running_steps
+from rmbus.slurm.views.values import user_named
 
 PARSER = Parser(
     "squeue",

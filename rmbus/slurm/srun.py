@@ -9,25 +9,25 @@ from typing import Any
 from rmbus.client.apps import Apps
 from rmbus.client.client import Client, RequestFailed
 from rmbus.messages.apps import AppInfo, RoomReply
-from rmbus.slurm.allocation import JOB_OVER, NOT_ALLOCATED, Allocation, patience_of
 from rmbus.slurm.calling import call
 from rmbus.slurm.errors import Exit, Failure, complain, tell, warn
-from rmbus.slurm.exports import exported, inherited_process
-from rmbus.slurm.flag_values import BAD_VALUE, Rejected, unsupported, value_of
-from rmbus.slurm.flags import Options
-from rmbus.slurm.ids import JobId, job_number
-from rmbus.slurm.interrupts import Interrupted, Interrupts
-from rmbus.slurm.job_flags import HETEROGENEOUS, list_if_verbose
-from rmbus.slurm.layout import Layout, all_of
-from rmbus.slurm.multi_prog import multi_prog
-from rmbus.slurm.outcomes import forecast
-from rmbus.slurm.patterns import literal
-from rmbus.slurm.spans import parse_time_limit
-from rmbus.slurm.srun_flags import PARSER, with_variables
-from rmbus.slurm.step import Step
-from rmbus.slurm.streams import Streams
-from rmbus.slurm.submitting import KILL_WAIT, NEVER_INHERITED, Job, check_distribution
-from rmbus.slurm.variables import ARRAY_PATTERNS, STEP_PATTERNS
+from rmbus.slurm.launch.allocation import JOB_OVER, NOT_ALLOCATED, Allocation, patience_of
+from rmbus.slurm.launch.interrupts import Interrupted, Interrupts
+from rmbus.slurm.launch.layout import Layout, all_of
+from rmbus.slurm.launch.multi_prog import multi_prog
+from rmbus.slurm.launch.srun_flags import PARSER, with_variables
+from rmbus.slurm.launch.step import Step
+from rmbus.slurm.launch.streams import Streams
+from rmbus.slurm.submission.exports import exported, inherited_process
+from rmbus.slurm.submission.job_flags import HETEROGENEOUS, list_if_verbose
+from rmbus.slurm.submission.outcomes import forecast
+from rmbus.slurm.submission.submitting import KILL_WAIT, NEVER_INHERITED, Job, check_distribution
+from rmbus.slurm.submission.variables import ARRAY_PATTERNS, STEP_PATTERNS
+from rmbus.slurm.syntax.flag_values import BAD_VALUE, Rejected, unsupported, value_of
+from rmbus.slurm.syntax.flags import Options
+from rmbus.slurm.syntax.ids import JobId, job_number
+from rmbus.slurm.syntax.patterns import literal
+from rmbus.slurm.syntax.spans import parse_time_limit
 
 _PRESERVED = ("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NNODES", "SLURM_TASKS_PER_NODE")
 

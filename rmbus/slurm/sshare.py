@@ -1,10 +1,11 @@
 """sshare, as far as tools call it. Its rows would be accounts, and rmbus shares among users and classes instead."""
 
-from rmbus.slurm import notes, tables
+from rmbus.slurm import notes
 from rmbus.slurm.errors import Failure, tell
-from rmbus.slurm.flags import Flag, Parser, require_this_cluster
 from rmbus.slurm.sacctmgr import NO_ACCOUNTS
-from rmbus.slurm.tables import Column
+from rmbus.slurm.syntax import tables
+from rmbus.slurm.syntax.flags import Flag, Parser, require_this_cluster
+from rmbus.slurm.syntax.tables import Column
 
 PARSER = Parser(
     "sshare",

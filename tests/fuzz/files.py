@@ -20,21 +20,22 @@ from rmbus.config.ranges import abbreviate, expand
 from rmbus.config.rules import parse_rules, read_rules_text
 from rmbus.config.units import parse_duration, parse_size
 from rmbus.messages.indexes import Indexes
-from rmbus.slurm import hostlists, sbatch
-from rmbus.slurm.accounting_fields import Entry
-from rmbus.slurm.dependencies import parse_dependencies
-from rmbus.slurm.directives import Directives
+from rmbus.slurm import sbatch
 from rmbus.slurm.errors import Failure
-from rmbus.slurm.features import Constraint
-from rmbus.slurm.flags import Options
-from rmbus.slurm.formats import by_letters, by_names, in_order
-from rmbus.slurm.queue_fields import BY_LETTER, BY_NAME
-from rmbus.slurm.scripts import read_batch_script
-from rmbus.slurm.sizes import parse_gres, parse_memory
-from rmbus.slurm.spans import parse_time_limit
-from rmbus.slurm.submitting import Job
-from rmbus.slurm.tables import columns_named, table
-from rmbus.slurm.times import parse_moment
+from rmbus.slurm.submission.dependencies import parse_dependencies
+from rmbus.slurm.submission.directives import Directives
+from rmbus.slurm.submission.scripts import read_batch_script
+from rmbus.slurm.submission.submitting import Job
+from rmbus.slurm.syntax import hostlists
+from rmbus.slurm.syntax.features import Constraint
+from rmbus.slurm.syntax.flags import Options
+from rmbus.slurm.syntax.formats import by_letters, by_names, in_order
+from rmbus.slurm.syntax.sizes import parse_gres, parse_memory
+from rmbus.slurm.syntax.spans import parse_time_limit
+from rmbus.slurm.syntax.tables import columns_named, table
+from rmbus.slurm.syntax.times import parse_moment
+from rmbus.slurm.views.accounting_fields import Entry
+from rmbus.slurm.views.queue_fields import BY_LETTER, BY_NAME
 from tests.config.test_ducc import SITE
 from tests.fuzz import samples
 from tests.fuzz.mutation import mutated_bytes, mutated_json, mutated_text

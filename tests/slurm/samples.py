@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 from rmbus.messages.apps import AppInfo, TaskCounts
 from rmbus.messages.history import Record
-from rmbus.slurm import accounting_fields
-from rmbus.slurm.finding import whole_job
+from rmbus.slurm.views import accounting_fields
+from rmbus.slurm.views.finding import whole_job
 
 APP = "application_1_0007"
 NOON = datetime(2027, 1, 31, 12, tzinfo=UTC)

@@ -2,12 +2,12 @@
 
 import pytest
 
-from rmbus.slurm.accounting_fields import USUAL, Entry
-from rmbus.slurm.flags import Option, Options
-from rmbus.slurm.formats import by_letters, by_names, in_order
-from rmbus.slurm.queue_fields import BY_LETTER, BY_NAME
-from rmbus.slurm.tables import columns_named, table
-from rmbus.slurm.values import show_size
+from rmbus.slurm.syntax.flags import Option, Options
+from rmbus.slurm.syntax.formats import by_letters, by_names, in_order
+from rmbus.slurm.syntax.tables import columns_named, table
+from rmbus.slurm.views.accounting_fields import USUAL, Entry
+from rmbus.slurm.views.queue_fields import BY_LETTER, BY_NAME
+from rmbus.slurm.views.values import show_size
 from tests.slurm.samples import SACCT_COLUMNS, some_job
 
 

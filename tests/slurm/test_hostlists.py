@@ -2,7 +2,7 @@
 
 import pytest
 
-from rmbus.slurm.hostlists import compress, compress_sorted, expand
+from rmbus.slurm.syntax.hostlists import compress, compress_sorted, expand
 
 
 @pytest.mark.parametrize(

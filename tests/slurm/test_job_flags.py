@@ -8,18 +8,18 @@ import pytest
 from rmbus.messages.dependencies import After, Dependencies
 from rmbus.messages.indexes import Indexes
 from rmbus.slurm import sbatch
-from rmbus.slurm.checking import checked_submission
-from rmbus.slurm.dependencies import parse_dependencies
-from rmbus.slurm.directives import Directives
 from rmbus.slurm.errors import Failure
-from rmbus.slurm.exports import exported
-from rmbus.slurm.features import Constraint, features_of
-from rmbus.slurm.flags import Options
-from rmbus.slurm.room import Room
-from rmbus.slurm.scripts import read_batch_script
 from rmbus.slurm.start import run
-from rmbus.slurm.times import parse_moment
-from rmbus.slurm.variables import array_variables
+from rmbus.slurm.submission.checking import checked_submission
+from rmbus.slurm.submission.dependencies import parse_dependencies
+from rmbus.slurm.submission.directives import Directives
+from rmbus.slurm.submission.exports import exported
+from rmbus.slurm.submission.room import Room
+from rmbus.slurm.submission.scripts import read_batch_script
+from rmbus.slurm.submission.variables import array_variables
+from rmbus.slurm.syntax.features import Constraint, features_of
+from rmbus.slurm.syntax.flags import Options
+from rmbus.slurm.syntax.times import parse_moment
 
 
 def directives(text):

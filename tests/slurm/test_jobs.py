@@ -3,11 +3,11 @@ import pytest
 from rmbus.messages.apps import TaskCounts, TaskInfo
 from rmbus.messages.events import Reason
 from rmbus.messages.ranks import StepInfo
-from rmbus.slurm.finding import jobs_of, named_by
-from rmbus.slurm.flags import Option, Options
-from rmbus.slurm.ids import JobId
-from rmbus.slurm.sacct_choice import Period
-from rmbus.slurm.steps import steps_of
+from rmbus.slurm.syntax.flags import Option, Options
+from rmbus.slurm.syntax.ids import JobId
+from rmbus.slurm.views.finding import jobs_of, named_by
+from rmbus.slurm.views.sacct_choice import Period
+from rmbus.slurm.views.steps import steps_of
 from tests.slurm.samples import APP, at, some_app, some_attempt, some_job
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from rmbus.messages.ranks import NodeRoom
 from rmbus.slurm.errors import Failure
-from rmbus.slurm.layout import Layout
-from rmbus.slurm.multi_prog import multi_prog
-from rmbus.slurm.srun_flags import PARSER, with_variables
+from rmbus.slurm.launch.layout import Layout
+from rmbus.slurm.launch.multi_prog import multi_prog
+from rmbus.slurm.launch.srun_flags import PARSER, with_variables
 
 EIGHT = "NTASKS=8 NNODES=2"
 TWO_ON_EACH = "NTASKS=4 NTASKS_PER_NODE=2 NNODES=2"

@@ -4,9 +4,9 @@ import shlex
 
 import pytest
 
-from rmbus.slurm.hostlists import natural_order
-from rmbus.slurm.nodes import Node, partitions_of
 from rmbus.slurm.sinfo import PARSER, Table
+from rmbus.slurm.syntax.hostlists import natural_order
+from rmbus.slurm.views.nodes import Node, partitions_of
 from tests.support.farm import TIMING, Farm
 
 CONFIG = f"""{TIMING}

@@ -7,10 +7,11 @@ import os
 import shlex
 import sys
 
-from rmbus.slurm import hostlists, notes
+from rmbus.slurm import notes
 from rmbus.slurm.errors import Exit, Failure, complain, say, stop
-from rmbus.slurm.flags import Flag, Options, Parser, refused, require_this_cluster
 from rmbus.slurm.scontrol.words import Command, keyword_in
+from rmbus.slurm.syntax import hostlists
+from rmbus.slurm.syntax.flags import Flag, Options, Parser, refused, require_this_cluster
 
 _USAGE = """[OPTIONS] [COMMAND]
 

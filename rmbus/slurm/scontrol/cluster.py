@@ -7,18 +7,19 @@ from rmbus.client.client import Client
 from rmbus.failover import Unavailable
 from rmbus.messages.replies import HeadStatus
 from rmbus.messages.reports import MAX_PROCESSES
-from rmbus.slurm import hostlists, notes
+from rmbus.slurm import notes
 from rmbus.slurm.errors import Failure, complain, printable
-from rmbus.slurm.finding import MIN_JOB_AGE, whole_job
-from rmbus.slurm.flags import SLURM_VERSION
-from rmbus.slurm.ids import job_id
-from rmbus.slurm.nodes import Node, Partition, names_of, read_cluster, show_amounts
-from rmbus.slurm.reservations import NONE_MESSAGE, Reservation, find_reservations
-from rmbus.slurm.room import DEFAULT_MEMORY_PER_CPU
 from rmbus.slurm.scontrol.words import Command, Record
-from rmbus.slurm.spans import show_span
-from rmbus.slurm.submitting import KILL_WAIT
-from rmbus.slurm.values import show_date
+from rmbus.slurm.submission.room import DEFAULT_MEMORY_PER_CPU
+from rmbus.slurm.submission.submitting import KILL_WAIT
+from rmbus.slurm.syntax import hostlists
+from rmbus.slurm.syntax.flags import SLURM_VERSION
+from rmbus.slurm.syntax.ids import job_id
+from rmbus.slurm.syntax.spans import show_span
+from rmbus.slurm.views.finding import MIN_JOB_AGE, whole_job
+from rmbus.slurm.views.nodes import Node, Partition, names_of, read_cluster, show_amounts
+from rmbus.slurm.views.reservations import NONE_MESSAGE, Reservation, find_reservations
+from rmbus.slurm.views.values import show_date
 
 # Tools choose what to do by these. Each names the setting of Slurm's that behaves most like rmbus.
 _SETTINGS: dict[str, object] = {

@@ -7,11 +7,11 @@ from rmbus.client.client import Client, RequestFailed
 from rmbus.messages.apps import Amend, Rerun
 from rmbus.messages.queued import Hold, Release, Requeue
 from rmbus.slurm.errors import complain, say
-from rmbus.slurm.finding import find_apps, find_jobs
-from rmbus.slurm.ids import JobId, split_ids
-from rmbus.slurm.jobs import Job
 from rmbus.slurm.scontrol.words import Command
-from rmbus.slurm.targets import DENIED, INVALID_ID, Target, change, outlast_own_job, targets_in
+from rmbus.slurm.syntax.ids import JobId, split_ids
+from rmbus.slurm.views.finding import find_apps, find_jobs
+from rmbus.slurm.views.jobs import Job
+from rmbus.slurm.views.targets import DENIED, INVALID_ID, Target, change, outlast_own_job, targets_in
 
 FINISHED = "Job has already finished"
 NOT_PENDING = "Job is no longer pending execution"

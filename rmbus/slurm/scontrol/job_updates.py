@@ -13,11 +13,8 @@ from rmbus.client.client import Client
 from rmbus.config.ranges import abbreviate
 from rmbus.messages.apps import MAX_LIFETIME, Amend, Move
 from rmbus.messages.fields import Name
-from rmbus.slurm import hostlists, notes
-from rmbus.slurm.dependencies import parse_dependencies
+from rmbus.slurm import notes
 from rmbus.slurm.errors import Failure, stop
-from rmbus.slurm.flag_values import Unsupported
-from rmbus.slurm.jobs import Job
 from rmbus.slurm.scontrol.job_changes import (
     DISABLED,
     NOT_PENDING,
@@ -28,10 +25,14 @@ from rmbus.slurm.scontrol.job_changes import (
     require_all_that_wait,
 )
 from rmbus.slurm.scontrol.words import Command, keyword_in, unsupported
-from rmbus.slurm.sizes import parse_gres, parse_memory
-from rmbus.slurm.spans import parse_time_limit
-from rmbus.slurm.targets import Target, change
-from rmbus.slurm.times import parse_moment
+from rmbus.slurm.submission.dependencies import parse_dependencies
+from rmbus.slurm.syntax import hostlists
+from rmbus.slurm.syntax.flag_values import Unsupported
+from rmbus.slurm.syntax.sizes import parse_gres, parse_memory
+from rmbus.slurm.syntax.spans import parse_time_limit
+from rmbus.slurm.syntax.times import parse_moment
+from rmbus.slurm.views.jobs import Job
+from rmbus.slurm.views.targets import Target, change
 
 Fields = dict[str, Any]
 

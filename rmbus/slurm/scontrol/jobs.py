@@ -7,14 +7,14 @@ from rmbus.client.client import Client, RequestFailed
 from rmbus.messages.apps import AppInfo, AppReply, QueryApp, ReadScript, ScriptReply
 from rmbus.slurm import notes
 from rmbus.slurm.errors import Failure, printable, stop, tell
-from rmbus.slurm.finding import find_jobs
-from rmbus.slurm.ids import JobId
-from rmbus.slurm.jobs import Job
 from rmbus.slurm.scontrol.words import Command, Record
-from rmbus.slurm.spans import show_span
-from rmbus.slurm.steps import BATCH, Step, named_steps, running_steps
-from rmbus.slurm.targets import INVALID_ID
-from rmbus.slurm.values import account_of, show_date, show_size, show_trackable
+from rmbus.slurm.syntax.ids import JobId
+from rmbus.slurm.syntax.spans import show_span
+from rmbus.slurm.views.finding import find_jobs
+from rmbus.slurm.views.jobs import Job
+from rmbus.slurm.views.steps import BATCH, Step, named_steps, running_steps
+from rmbus.slurm.views.targets import INVALID_ID
+from rmbus.slurm.views.values import account_of, show_date, show_size, show_trackable
 
 _NULL = "(null)"
 _MEMORY_KEYS = {"node": "MinMemoryNode", "cpu": "MinMemoryCPU"}

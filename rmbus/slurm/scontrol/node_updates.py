@@ -5,9 +5,9 @@ from collections.abc import Awaitable
 from rmbus.client.client import Client, RequestFailed
 from rmbus.config.ranges import abbreviate
 from rmbus.messages.replies import Reply
-from rmbus.slurm import hostlists
 from rmbus.slurm.errors import complain, say, stop
 from rmbus.slurm.scontrol.words import Command, keyword_in, unsupported
+from rmbus.slurm.syntax import hostlists
 
 # Slurm's drain has no end, and its nodes that go down lose their jobs at once.
 _DEADLINES = {"drain": "3650d", "fail": "3650d", "down": "0s"}

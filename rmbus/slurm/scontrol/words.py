@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from rmbus.slurm.errors import Failure, printable, stop
-from rmbus.slurm.flags import Options
+from rmbus.slurm.syntax.flags import Options
 
 Record = list[str]  # Its lines.
 

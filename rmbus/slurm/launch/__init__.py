@@ -1,0 +1,1 @@
+"""What srun and salloc do while their tasks run."""

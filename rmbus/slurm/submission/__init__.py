@@ -1,0 +1,1 @@
+"""From a job's flags and script to rmbus's `submit` message."""

@@ -1,0 +1,1 @@
+"""How Slurm's flags, ids, sizes, times and formats are written."""
