@@ -39,7 +39,7 @@ SECTIONS = {
         "usage": ("history", "Sum the hours that were used."),
         "nodes": ("inspect", "List the nodes."),
         "heads": ("inspect", "List the master and its backups."),
-        "explain": ("explain", "Say why work has what it has."),
+        "explain": ("explain", "Say why work waits, and until when."),
         "watch": ("follow", "Follow the state."),
         "events": ("follow", "Follow the system events."),
     },

@@ -1,5 +1,7 @@
 """Commands that change the cluster. Only admins may give them."""
 
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -10,10 +12,27 @@ from rmbus.cli.output import print_json, say
 from rmbus.cli.tables import print_table
 from rmbus.client.client import Client
 from rmbus.config.ranges import some_of
+from rmbus.config.times import parse_time
+from rmbus.config.units import AmbiguousDuration, parse_duration
 from rmbus.messages.apps import APPS_OWNER
+from rmbus.messages.fields import moment
 from rmbus.messages.replies import Reply
 
 _DRAIN_FOR = "7d"
+
+
+def _deadline(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    """A time such as "tomorrow 08:00" is in this machine's zone, so it is read here. The master judges the rest."""
+    if text is None:
+        return None
+    try:
+        parse_duration(text)
+    except AmbiguousDuration:
+        pass  # "01:30" could be a time of day too.
+    except ValueError:
+        with suppress(ValueError):
+            return moment(parse_time(text, time.time())).isoformat()
+    return text
 
 
 @click.group()
@@ -25,7 +44,12 @@ def vary() -> None:
 @click.argument("nodes", nargs=-1, required=True)
 @click.option("--reason", default="", help="Shown beside the node.")
 @click.option("--drain", is_flag=True, help="Let work finish, and evict what is left at the deadline.")
-@click.option("--deadline", help=f"When a drain ends: a duration or an RFC 3339 time. Default: {_DRAIN_FOR}.")
+@click.option(
+    "--deadline",
+    metavar="DURATION|TIME",
+    callback=_deadline,
+    help=f'When a drain ends, such as 4h or "tomorrow 08:00". Default: {_DRAIN_FOR}.',
+)
 @click.option("--now", is_flag=True, help="Evict all work at once. Submitted tasks are requeued.")
 @with_client
 async def off(

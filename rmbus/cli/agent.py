@@ -43,7 +43,14 @@ def _port_range(_context: click.Context, _option: click.Parameter, text: str) ->
 @click.option(
     "--keep-memory", metavar="SIZE", callback=size, help="Measured memory to keep for the system. Default: 5%."
 )
-@click.option("--label", "node_labels", metavar="KEY=VALUE", multiple=True, callback=labels, help="Repeat it for more.")
+@click.option(
+    "--label",
+    "node_labels",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=labels,
+    help="A label that work can ask for. Repeat it for more.",
+)
 @click.option("--rack", help="The rack that the node is in.")
 @click.option(
     "--address", metavar="HOST", help="The name or address by which others reach it. Default: the host's name."
@@ -64,7 +71,12 @@ def _port_range(_context: click.Context, _option: click.Parameter, text: str) ->
     multiple=True,
     help=f"A broker user whose orders count. Default: {HEAD_ACCOUNT} for a node's account, or else the agent's own.",
 )
-@click.option("--health-check", metavar="COMMAND", default="", help="The node is unhealthy while this fails.")
+@click.option(
+    "--health-check",
+    metavar="COMMAND",
+    default="",
+    help="Run this at each heartbeat, with no shell. The node is unhealthy while it fails.",
+)
 @click.option("--external-supervisor", is_flag=True, help="Leave starting the tasks' supervisor to systemd.")
 def agent(
     urls: list[str],

@@ -71,7 +71,13 @@ def warn_of_idle_marks(command: list[str]) -> None:
 
 @click.command()
 @click.argument("app_id", metavar="ID")
-@click.option("--task", "tasks", metavar="LIST", callback=index_list, help="Only these, failed or cancelled.")
+@click.option(
+    "--task",
+    "tasks",
+    metavar="LIST",
+    callback=index_list,
+    help="Only these tasks, which must have failed or been cancelled.",
+)
 @click.option("--memory", metavar="SIZE", callback=size, help="For each task from now on.")
 @click.option("--time-limit", metavar="DURATION", callback=duration, help="For each task from now on.")
 @with_client

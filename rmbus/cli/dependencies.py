@@ -13,7 +13,7 @@ _FLAGS: dict[Condition, tuple[str, str]] = {
     "end": ("--after-end", "Wait for them to end in any way."),
     "failure": ("--after-failure", "Wait for them to fail or be cancelled."),
     "start": ("--after-start", "Wait for them to start."),
-    "same_task": ("--after-same-task", "Each task waits for that of its index in these arrays."),
+    "same_task": ("--after-same-task", "Each task waits for the task with the same index in these arrays to succeed."),
 }
 _SWITCHES = ("any_one", "one_at_a_time", "keep_waiting")
 
@@ -31,8 +31,10 @@ def _after(until: Condition) -> Any:
 
 waiting_options = option_group(
     *map(_after, _FLAGS),
-    click.option("--any-one", is_flag=True, help="One of those is enough. Default: all."),
-    click.option("--keep-waiting", is_flag=True, help="Wait even if that can't happen. Default: be cancelled."),
+    click.option("--any-one", is_flag=True, help="Start when any one dependency is met. Default: all must be."),
+    click.option(
+        "--keep-waiting", is_flag=True, help="Stay queued if a dependency can never be met. Default: it is cancelled."
+    ),
     click.option("--one-at-a-time", is_flag=True, help="Wait for your earlier work of the same name to end."),
     click.option("--begin", metavar="TIME", callback=start_time, help="Not before this time, such as 22:00 or +2h."),
 )

@@ -22,8 +22,10 @@ from rmbus.messages.signals import SignalName, SignalTarget
 
 @click.command(name="exec", context_settings=TAKES_A_COMMAND)
 @click.option("--task", type=click.IntRange(0), help="Enter this task. Default: the first that runs.")
-@click.option("--pty/--no-pty", default=None, help="Give it a terminal. Default: if your input and output are one.")
-@click.option("--stdin", is_flag=True, help="Pass your input on. A terminal and a shell always get it.")
+@click.option(
+    "--pty/--no-pty", default=None, help="Give it a terminal. Default: if your input and output are terminals."
+)
+@click.option("--stdin", is_flag=True, help="Pass your input on, as is always done with a terminal or no COMMAND.")
 @broker_option
 @timeout_option
 @click.argument("app_id", metavar="ID")

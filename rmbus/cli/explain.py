@@ -20,7 +20,9 @@ from rmbus.messages.reports import WorkReport
 @click.command()
 @click.argument("work_id", metavar="[ID]", required=False)
 @click.option("--owner", help="The orchestrator, if several use that id.")
-@click.option("--memory", "memory_mb", metavar="SIZE", callback=size, help="Ask about a new job, as for submit.")
+@click.option(
+    "--memory", "memory_mb", metavar="SIZE", callback=size, help="Ask about a new job with this memory for each task."
+)
 @click.option("--cpu", type=click.FloatRange(0), help="The same, with this many cores for each task.")
 @click.option("--gpu", type=click.IntRange(0), help="The same, with this many GPUs for each task.")
 @click.option(
@@ -35,7 +37,10 @@ from rmbus.messages.reports import WorkReport
 )
 @click.option("--time-limit", metavar="DURATION", callback=duration, help="The new work's time limit.")
 @click.option(
-    "--job", "as_job", is_flag=True, help="It would be submitted, so not preemptable. --time-limit implies this."
+    "--job",
+    "as_job",
+    is_flag=True,
+    help="The new work is a submitted job, not an orchestrator's. A job's flags, such as --time-limit, imply this.",
 )
 @click.option("--grace", metavar="DURATION", callback=duration, help="The new job's grace. Default: 120s.")
 @with_client
@@ -55,7 +60,7 @@ async def explain(
     as_json: bool,
     **job_size: float | None,
 ) -> None:
-    """Say why work has what it has and when it should start, or, given a size, how new work would fare."""
+    """Say why work waits and when it should start. With a size in place of ID, say how new work would fare."""
     sizes = {name: amount for name, amount in job_size.items() if amount is not None}
     as_job, resources = as_job or bool(sizes) or time_limit is not None or grace is not None, resources | sizes
     if work_id and not (as_job or resources or processes or user or class_name or gang or labels):

@@ -60,7 +60,7 @@ _common_options = option_group(
     click.option("--user", "users", metavar="NAME,...", multiple=True, callback=_words(), help="Only these users'."),
     click.option("--class", "classes", metavar="NAME,...", multiple=True, callback=_words(), help="In these classes."),
     click.option("--since", metavar="TIME", callback=_past_time, help="From then on: 2027-01-05, 08:00 or '7d ago'."),
-    click.option("--until", metavar="TIME", callback=_past_time, help="Before then."),
+    click.option("--until", metavar="TIME", callback=_past_time, help="Only what ended before this time."),
     csv_option,
 )
 

@@ -78,7 +78,10 @@ async def list_services(client: Client, as_json: bool) -> None:
 @room_options
 @with_client
 async def reserve(client: Client, as_json: bool, **options: Any) -> None:
-    """Hold room for yourself, and print its id. Use it with `run --reservation`, and release it with `cancel`."""
+    """Hold room for yourself, and print its id. Use it with `run --reservation`, and release it with `cancel`.
+
+    It holds places, each of which is the room for one task.
+    """
     reply = await send(Apps(client), options | {"kind": "reservation"})
     if (start := options["start"]) and not as_json:
         limit = options["time_limit"]

@@ -42,16 +42,25 @@ async def requeue(client: Client, ids: tuple[str, ...], hold: bool, as_json: boo
 
 @click.command()
 @click.argument("app_id", metavar="ID")
-@click.option("--memory", "memory_mb", metavar="SIZE", callback=size, help="For each task that has yet to start.")
-@click.option("--cpu", type=click.FloatRange(0), help="Cores for each.")
-@click.option("--gpu", type=click.IntRange(0), help="GPUs for each.")
-@click.option("--resources", metavar="NAME=N,...", callback=amounts, help="Other counted resources.")
-@click.option("--time-limit", metavar="DURATION", callback=duration, help="While it runs, only an admin may raise it.")
+@click.option(
+    "--memory", "memory_mb", metavar="SIZE", callback=size, help="Memory for each task that has yet to start."
+)
+@click.option("--cpu", type=click.FloatRange(0), help="Cores for each such task.")
+@click.option("--gpu", type=click.IntRange(0), help="GPUs for each such task.")
+@click.option("--resources", metavar="NAME=N,...", callback=amounts, help="Other counted resources for each such task.")
+@click.option(
+    "--time-limit",
+    metavar="DURATION",
+    callback=duration,
+    help="Each task's time limit. While any runs, only an admin may raise it.",
+)
 @click.option("--parallel", type=click.IntRange(0), help="The most tasks at once. 0 means any number.")
 @click.option("--priority", type=int, help="Among your own work in a class, larger goes first.")
-@click.option("--name", help="A name to show.")
+@click.option("--name", help="Its new name.")
 @click.option("--exclude", "blacklist", metavar="NODES", multiple=True, help="The nodes to stay off. '' means none.")
-@click.option("--note", "notes", metavar="KEY=VALUE", multiple=True, callback=pairs, help="KEY= removes the note.")
+@click.option(
+    "--note", "notes", metavar="KEY=VALUE", multiple=True, callback=pairs, help="Set this note. KEY= removes it."
+)
 @click.option("--requeue/--no-requeue", default=None, help="Whether a task that is interrupted runs again.")
 @waiting_options
 @click.option("--no-dependencies", is_flag=True, help="Wait for no other work.")

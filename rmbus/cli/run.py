@@ -38,7 +38,7 @@ label_option = click.option("--label-lines", is_flag=True, help="Start each line
 @room_options
 @job_options
 @click.option("--stdin", is_flag=True, help="Pass your input on, to each task. Default: its input is empty.")
-@click.option("--pty", is_flag=True, help="Give it a terminal, as for a shell. Ctrl-] three times leaves.")
+@click.option("--pty", is_flag=True, help="Give it a terminal, as for a shell. Ctrl-] three times cancels it.")
 @label_option
 @program_options
 @broker_option

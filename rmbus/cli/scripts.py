@@ -36,7 +36,10 @@ def _read(_context: click.Context, _option: click.Parameter, name: str | None) -
 
 
 script_option = click.option(
-    "--script", metavar="FILE", callback=_read, help="Run a copy of this, with its #RMBUS flags. COMMAND is arguments."
+    "--script",
+    metavar="FILE",
+    callback=_read,
+    help="Run a copy of this script, with the flags in its #RMBUS lines. COMMAND is then its arguments.",
 )
 
 

@@ -34,7 +34,7 @@ warning_options = option_group(
         "warning",
         metavar="SIGNAL[@TIME]",
         callback=_warning,
-        help="Warn it this long before its time limit, a drain or preemption stops it, as in USR1@5m. Default: 60s.",
+        help="Send SIGNAL this long (default: 60s) before a time limit, drain or preemption, as in USR1@5m.",
     ),
     click.option("--signal-to", type=SIGNAL_TARGETS, help="Which processes are warned. Default: command."),
 )

@@ -42,26 +42,38 @@ def _absolute_folder(_context: click.Context, _option: click.Parameter, text: st
 
 
 room_options = option_group(
-    click.option("--memory", "memory_mb", metavar="SIZE", callback=size, help="For each, such as 8GB. Default: 1GB."),
-    click.option("--cpu", type=click.FloatRange(0), help="Cores for each. Default: 1."),
-    click.option("--gpu", type=click.IntRange(0), help="GPUs for each."),
-    click.option("--resources", metavar="NAME=N,...", callback=amounts, help="Other counted resources."),
-    click.option("--class", "class_name", help="The class to compete in."),
+    click.option(
+        "--memory", "memory_mb", metavar="SIZE", callback=size, help="Memory for each task, such as 8GB. Default: 1GB."
+    ),
+    click.option("--cpu", type=click.FloatRange(0), help="Cores for each task, such as 4 or 0.5. Default: 1."),
+    click.option("--gpu", type=click.IntRange(0), help="GPUs for each task."),
+    click.option("--resources", metavar="NAME=N,...", callback=amounts, help="Other counted resources for each task."),
+    click.option("--class", "class_name", help="The class to run in, which sets its share and limits."),
     click.option(
         "--label", "labels", metavar="KEY=VALUE", multiple=True, callback=labels, help="Use only nodes with this label."
     ),
     click.option("--on", "nodes", metavar="NODES", multiple=True, help="Use only these nodes, such as n[01-04]."),
     click.option("--exclude", "blacklist", metavar="NODES", multiple=True, help="Use none of these nodes."),
-    click.option("--whole-nodes", is_flag=True, help="Give each a node to itself."),
-    click.option("--name", help="A name to show."),
-    click.option("--tag", "tags", multiple=True, help="A tag to record."),
+    click.option("--whole-nodes", is_flag=True, help="Give each task a node to itself."),
+    click.option("--name", help="A name to show in lists."),
+    click.option("--tag", "tags", multiple=True, help="A tag by which to find it in the history, and to sum usage."),
     click.option(
-        "--note", "notes", metavar="KEY=VALUE", multiple=True, callback=pairs, help="Record this, such as an account."
+        "--note",
+        "notes",
+        metavar="KEY=VALUE",
+        multiple=True,
+        callback=pairs,
+        help="Keep this note with it, such as account=vision.",
     ),
 )
 program_options = option_group(
     click.option(
-        "--env", "extra", metavar="NAME=VALUE", multiple=True, callback=pairs, help="Set a variable beside yours."
+        "--env",
+        "extra",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=pairs,
+        help="Add a variable to your environment, which it gets.",
     ),
     click.option(
         "--variable",
@@ -92,7 +104,9 @@ program_options = option_group(
         help="Write errors to this file. Default: where the output goes.",
     ),
     click.option(
-        "--output-mode", type=click.Choice(["append", "truncate"]), help="What each attempt does to a file that exists."
+        "--output-mode",
+        type=click.Choice(["append", "truncate"]),
+        help="Whether each attempt adds to the output's file, or empties it first.",
     ),
     click.option(
         "--stop-notice",
@@ -107,17 +121,25 @@ program_options = option_group(
     waiting_options,
     click.option("--hold", is_flag=True, help="Start only after `rmbus release`."),
     ports_option,
-    click.option("--preemptable", is_flag=True, help="Let it be stopped and requeued for fairness."),
-    click.option("--reservation", metavar="ID", help="Run inside this reservation; with no size, in a whole place."),
+    click.option(
+        "--preemptable", is_flag=True, help="Let it be stopped and requeued when other work is owed its room."
+    ),
+    click.option(
+        "--reservation",
+        metavar="ID",
+        help="Run inside this reservation. If you give no size, each task takes one of its places whole.",
+    ),
     script_option,
     click.argument("command", nargs=-1, metavar="COMMAND..."),
 )
 job_options = option_group(
-    click.option("-n", "--tasks", type=click.IntRange(1), help="Run an array; $RMBUS_TASK counts from 0."),
+    click.option("-n", "--tasks", type=click.IntRange(1), help="Run this many tasks; $RMBUS_TASK counts them from 0."),
     array_options,
     click.option("--parallel", type=click.IntRange(1), help="The most tasks at once."),
-    click.option("--retries", type=click.IntRange(0), help="How often a failed task is run again."),
-    click.option("--time-limit", metavar="DURATION", callback=duration, help="For each task, such as 2h."),
+    click.option("--retries", type=click.IntRange(0), help="How many times a failed task is run again."),
+    click.option(
+        "--time-limit", metavar="DURATION", callback=duration, help="Stop each task after this long, such as 2h."
+    ),
     click.option("--gang", is_flag=True, help="Start all tasks together, with $RMBUS_RANK and $RMBUS_PEERS."),
     node_options,
     ranks_option,

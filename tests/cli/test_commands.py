@@ -1,5 +1,6 @@
 import json
 import signal
+from datetime import datetime, timedelta
 
 import pytest
 from click.testing import CliRunner
@@ -47,6 +48,13 @@ def test_vary_shows_who_and_why_and_keeps_escapes_off_the_terminal(rmbus):
     assert r"disk\x1b[2J" in listing
     partly = rmbus("vary", "on", "n2", "n9")
     assert (partly.exit_code, partly.output) == (1, "Error: varied on: n2; unknown: n9\n")
+
+
+def test_a_drain_can_end_at_a_time_in_your_own_zone(rmbus):
+    assert rmbus("vary", "off", "n2", "--deadline", "tomorrow 08:00", user="ops").exit_code == 0
+    tomorrow = datetime.now().astimezone() + timedelta(days=1)
+    assert f"until {tomorrow:%Y-%m-%d} 08:00:00" in rmbus("nodes", "n2").output
+    assert rmbus("vary", "on", "n2", user="ops").exit_code == 0
 
 
 def test_reconfigure_sends_the_file_and_shows_the_difference(rmbus, tmp_path):
