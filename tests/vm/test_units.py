@@ -1,7 +1,9 @@
 """The shipped units under systemd. One machine runs the head, the agent and the supervisor."""
 
+import json
 import time
 import uuid
+from contextlib import suppress
 
 import pytest
 
@@ -20,24 +22,35 @@ class Lab:
         self.sh, self.holds = machine.sh, machine.holds
         self._wires = {user: Wire(broker.url(user)) for user in ("alice", "bob")}
 
+    def _call(self, request, queue="rmbus.apps", user="alice"):
+        """The emulated head can stall for so long that it loses a request, so this sends it again, as clients do."""
+        wire, name = self._wires[user], uuid.uuid4().hex
+
+        def answered():
+            wire.send(request, queue, message_id=name, correlation_id=name)
+            with suppress(AssertionError):
+                return wire.raw_reply(name)
+
+        return json.loads(eventually(answered, PATIENCE)[1])
+
     def wait_until(self, condition):
         self.sh(f"end=$(($(date +%s) + {PATIENCE})); until {condition}; do [ $(date +%s) -lt $end ]; sleep 2; done")
 
     def wait_for_node(self, limits):
         def is_ready():
-            nodes = self._wires["alice"].ask("query_occupancy")["nodes"]
+            nodes = self._call({"type": "query_occupancy"}, "rmbus.admin")["nodes"]
             return any(node.get("limits") == limits for node in nodes)
 
         eventually(is_ready, PATIENCE)
 
     def submit(self, script, user="alice", memory_mb=256, cpu=1, **fields):
         request = {"type": "submit", "command": ["bash", "-c", script], "folder": f"/home/{user}", **fields}
-        reply = self._wires[user].call(request | {"resources": {"memory_mb": memory_mb, "cpu": cpu}}, "rmbus.apps")
+        reply = self._call(request | {"resources": {"memory_mb": memory_mb, "cpu": cpu}}, user=user)
         assert reply["ok"], reply
         return reply["id"]
 
     def cancel(self, app):
-        assert self._wires["alice"].call({"type": "cancel", "id": app}, "rmbus.apps")["ok"]
+        assert self._call({"type": "cancel", "id": app})["ok"]
         return self.end_of(app)
 
     def end_of(self, app):
@@ -45,7 +58,7 @@ class Lab:
 
         def ended():
             time.sleep(0.3)
-            found = self._wires["alice"].call({"type": "query_app", "id": app}, "rmbus.apps")["app"]
+            found = self._call({"type": "query_app", "id": app})["app"]
             return found.get("ended") and found
 
         return max(eventually(ended, PATIENCE)["tasks"], key=lambda task: task["attempt"])
