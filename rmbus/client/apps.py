@@ -90,13 +90,14 @@ class Apps(QueuedWork):
         overlap: bool = False,
         whole: bool = False,
         keep_going: bool = False,
+        round_robin: bool = False,
         shared: Mapping[str, float] | None = None,
         **keywords: Unpack[Submission],
     ) -> SubmitReply:
         """Start ranks in a running job, one of its tasks ("7.3") or a reservation. The default is the calling task."""
         host = {"job": job} if job else callers_task()
         step = host | {"overlap": overlap, "whole": whole, "keep_going": keep_going, "shared": shared}
-        return await self.submit(command, **_beside(keywords, step=step))
+        return await self.submit(command, **_beside(keywords, step=step | {"round_robin": round_robin}))
 
     async def reserve(self, places: int = 1, **keywords: Unpack[Submission]) -> SubmitReply:
         """With `start`, the room is booked for then, or the request is refused."""

@@ -64,6 +64,7 @@ class StepSpec(Stored, frozen=True):
     whole: bool = False
     keep_going: bool = False
     shared: Resources | None = None
+    round_robin: bool = False
 
 
 class AppSpec(Stored, frozen=True):

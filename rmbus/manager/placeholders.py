@@ -8,8 +8,11 @@ from rmbus.cluster.apps import App, Task
 from rmbus.cluster.cluster import Cluster
 from rmbus.config.ranges import compress, with_repeats
 from rmbus.manager.apps.ports import address_of
+from rmbus.manager.apps.shapes import ranks_on_nodes
 from rmbus.manager.apps.steps import room_of
 from rmbus.messages.patterns import Values
+
+_OnNodes = dict[str, tuple[int, Sequence[int], Share]]  # By node: its number, its ranks and its share.
 
 
 class Placeholders:
@@ -17,7 +20,7 @@ class Placeholders:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._of_gangs: dict[App, tuple[Values, dict[str, tuple[int, int, Share]]]] = {}
+        self._of_gangs: dict[App, tuple[Values, _OnNodes]] = {}
 
     def of(self, task: Task) -> Values:
         """In a step, those that don't describe ranks or nodes are its job's."""
@@ -50,27 +53,25 @@ class Placeholders:
         else:
             own = Share(start.node, app.spec.work.ask.ranks or 1, start.size, start.devices, ())
             common, on_nodes = self._of_shares(app, [own])
-        node_rank, first, share = on_nodes[start.node]
+        node_rank, ranks, share = on_nodes[start.node]
         is_rank = app.shares and not app.keeps_places
-        here = range(first, first + share.ranks) if is_rank else range(1)
+        here = ranks if is_rank else range(1)
         rank = start.index if is_rank else 0
-        values: Values = common | {"rank": rank, "local_rank": rank - here[0], "ranks_here": ",".join(map(str, here))}
+        values: Values = common | {"rank": rank, "local_rank": here.index(rank), "ranks_here": ",".join(map(str, here))}
         is_pooled = app.spec.step and app.spec.step.shared is not None  # Each rank then has the size of them all.
         values |= {"node_rank": node_rank, "cpus": math.ceil((start if is_pooled else share).size.millicpu / 1000)}
         if gpus := (share.devices or {}).get("gpu"):
             values |= {"gpus": len(gpus), "gpu_ids": ",".join(map(str, gpus))}
         return values
 
-    def _of_shares(self, app: App, shares: Sequence[Share]) -> tuple[Values, dict[str, tuple[int, int, Share]]]:
-        """What all ranks have in common and, by node, its number, its first rank and its share."""
-        on_nodes, ranks = {}, 0
-        for number, share in enumerate(shares):
-            on_nodes[share.node] = number, ranks, share
-            ranks += share.ranks
+    def _of_shares(self, app: App, shares: Sequence[Share]) -> tuple[Values, _OnNodes]:
+        """What all ranks have in common, and what those on each node have."""
+        ranks = ranks_on_nodes(shares, app.spec.step)
+        on_nodes = {share.node: (number, ranks[number], share) for number, share in enumerate(shares)}
         step, first = app.spec.step, self._cluster.nodes.get(shares[0].node)
         room = room_of(self._cluster, self._cluster.apps.job_of(app), step.host) if step else shares
         common: Values = {
-            "ranks": ranks,
+            "ranks": sum(each.ranks for each in shares),
             "main_address": address_of(first) if first else shares[0].node,
             "node_count": len(shares),
             "nodes": compress(each.node for each in shares),

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate
 
 from rmbus.cluster.app_facts import Share
+from rmbus.cluster.app_specs import StepSpec
 from rmbus.cluster.apps import App, Task
 from rmbus.cluster.cluster import Cluster
 from rmbus.manager.apps.ports import address_of
+from rmbus.manager.apps.shapes import ranks_on_nodes
 from rmbus.messages.orders import RoomOrder
 from rmbus.messages.variables import TORCH_NAMES
 
@@ -41,14 +42,15 @@ def variables_of_room(cluster: Cluster, task: Task) -> dict[str, str]:
     return variables
 
 
-def _variables_of_shares(cluster: Cluster, shares: Sequence[Share]) -> dict[str, str]:
+def _variables_of_shares(cluster: Cluster, shares: Sequence[Share], step: StepSpec | None = None) -> dict[str, str]:
     # A node may have been removed since, and the gang is then about to be stopped.
     addresses = [address_of(cluster.nodes[each.node]) if each.node in cluster.nodes else each.node for each in shares]
+    peers = sorted((rank, node) for node, ranks in enumerate(ranks_on_nodes(shares, step)) for rank in ranks)
     lists = {
         "RMBUS_NODES": [each.node for each in shares],
         "RMBUS_RANKS_ON_NODES": [str(each.ranks) for each in shares],
-        "RMBUS_PEERS": [each.node for each in shares for _ in range(each.ranks)],
-        "RMBUS_PEER_ADDRESSES": [name for name, each in zip(addresses, shares, strict=True) for _ in range(each.ranks)],
+        "RMBUS_PEERS": [shares[node].node for _, node in peers],
+        "RMBUS_PEER_ADDRESSES": [addresses[node] for _, node in peers],
     }
     return {name: ",".join(values)[:_LONGEST_LIST] for name, values in lists.items()} | {
         "RMBUS_RANKS": str(sum(each.ranks for each in shares)),
@@ -62,8 +64,8 @@ class GangVariables:
 
     def __init__(self, cluster: Cluster, app: App) -> None:
         self._cluster, self._app = cluster, app
-        firsts = accumulate((each.ranks for each in app.shares), initial=0)
-        self._on_node = {each.node: (number, next(firsts), each) for number, each in enumerate(app.shares)}
+        ranks = ranks_on_nodes(app.shares, app.spec.step)
+        self._on_node = {each.node: (number, ranks[number], each) for number, each in enumerate(app.shares)}
         self.has_torch_names = bool(app.spec.work.ask.nodes or cluster.apps.job_of(app).spec.work.ask.nodes)
 
     @cached_property
@@ -73,16 +75,16 @@ class GangVariables:
             nodes = {row.task: row.node for row in app.attempts.rows(app.attempts.total - app.size, app.size)}
             return {"RMBUS_PEERS": ",".join(nodes.get(index, "") for index in range(app.size))[:_LONGEST_LIST]}
         port = {"RMBUS_MAIN_PORT": str(app.main_port)} if app.main_port else {}
-        return _variables_of_shares(self._cluster, app.shares) | port
+        return _variables_of_shares(self._cluster, app.shares, app.spec.step) | port
 
     def own(self, task: Task) -> dict[str, str]:
         if self._app.keeps_places:
             return {}
         variables = {"RMBUS_RANK": str(task.start.index)}
         if found := self._on_node.get(task.start.node):
-            number, first, share = found
+            number, ranks, share = found
             variables["RMBUS_NODE_RANK"] = str(number)
-            variables["RMBUS_LOCAL_RANK"] = str(task.start.index - first)
+            variables["RMBUS_LOCAL_RANK"] = str(ranks.index(task.start.index))
             variables["RMBUS_LOCAL_RANKS"] = str(share.ranks)
         return variables
 

@@ -47,6 +47,9 @@ class StepOptions(Body, forbid_unknown_fields=True):
             "memory, and each sees only these devices and its own, even with `whole`."
         ),
     ] = None
+    round_robin: Annotated[bool, Meta(description="Number its ranks in turns over its nodes, not node by node.")] = (
+        False
+    )
 
     def __post_init__(self) -> None:
         check_amounts(self.shared or {}, "step.shared")

@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from rmbus.slurm.launch.streams import Streams
 from rmbus.slurm.submission.exports import exported, inherited_process
 from rmbus.slurm.submission.job_flags import HETEROGENEOUS, list_if_verbose
 from rmbus.slurm.submission.outcomes import forecast
-from rmbus.slurm.submission.submitting import KILL_WAIT, NEVER_INHERITED, Job, check_distribution
+from rmbus.slurm.submission.submitting import KILL_WAIT, NEVER_INHERITED, Job, is_cyclic
 from rmbus.slurm.submission.variables import ARRAY_PATTERNS, STEP_PATTERNS
 from rmbus.slurm.syntax.flag_values import BAD_VALUE, Rejected, unsupported, value_of
 from rmbus.slurm.syntax.flags import Options
@@ -54,7 +55,6 @@ def _check(options: Options, command: list[str]) -> None:
         raise Failure(HETEROGENEOUS, BAD_VALUE)
     if options.get("mpi", "none") != "none":
         raise unsupported(options, "mpi", "it offers no PMI; start the program with mpirun, or leave the flag out")
-    value_of(options, "distribution", check_distribution)
     if "quiet" in options:
         return
     if set(options.get("cpu-bind", "q").lower().split(",")).difference(("q", "quiet", "no", "none")):
@@ -143,6 +143,8 @@ class Srun:
             patterns["SLURM_JOB_NAME"] = literal(name)
         step = {"job": job.id, "task": job.task or 0, "keep_going": self._keeps_going}
         step["overlap"] = "overlap" in options or "external-launcher" in options
+        may_mix = layout["ranks"] > layout["node_count"] > 1
+        step["round_robin"] = bool(value_of(options, "distribution", partial(is_cyclic, matters=may_mix)))
         return (
             self._process
             | layout

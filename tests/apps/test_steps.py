@@ -35,6 +35,15 @@ def test_the_script_runs_once_takes_no_place_and_learns_its_room():
     assert (farm.app(job).status, farm.app(job).nodes, farm.cluster.allocations) == ("succeeded", ["n1", "n2"], {})
 
 
+def test_a_round_robin_numbers_ranks_in_turns_until_a_node_is_full():
+    farm = lab()
+    job = farm.submit(node_count=2, ranks=8)
+    own = farm.submit(step={"job": job, "round_robin": True}, ranks=6)
+    assert nodes_of(farm, own) == ["n1", "n2", "n1", "n2", "n1", "n1"]
+    wanted = {"RMBUS_RANK": "3", "RMBUS_LOCAL_RANK": "1", "RMBUS_NODE_RANK": "1", "RMBUS_PEERS": "n1,n2,n1,n2,n1,n1"}
+    assert wanted.items() <= variables(farm, own, "3.1").items()
+
+
 @pytest.mark.parametrize(
     ("fields", "nodes"),
     [

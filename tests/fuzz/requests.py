@@ -18,7 +18,7 @@ _SUBMIT_OPTIONS = {
     **{"folder": "/tmp", "environment": {"A": "b"}, "host": "ci-1"},
     **{"node_count": 2, "ranks": 3, "resources_per_node": True, "ports": 2},
 }
-_STEP_OPTIONS = {"task": 1, "overlap": True, "whole": True, "keep_going": True}
+_STEP_OPTIONS = {"task": 1, "overlap": True, "whole": True, "keep_going": True, "round_robin": True}
 _WORK_OPTIONS = {
     **{"gang": True, "service": "web", "labels": {"disk": "ssd"}, "racks": ["r1"], "nodes": ["n[1-2]"]},
     **{"blacklist": ["n1"], "items_left": 9, "threads": 2, "mean_item_seconds": 1.5, "mean_init_seconds": 2},

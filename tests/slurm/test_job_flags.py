@@ -65,7 +65,7 @@ def test_a_script_is_the_same_however_it_was_saved(saved, tmp_path):
         ("--no-such", 255, "unrecognized option '--no-such' (line 2)"),
         ("-J 'a", 1, "Unmatched `'` in [ -J 'a] (line 2)"),
         ("--licenses=a", 255, "--licenses is not supported by rmbus"),
-        ("-m cyclic -N2 -n4", 255, "--distribution=cyclic is not supported by rmbus"),
+        ("-m plane=2 -N2 -n8", 255, "--distribution=plane=2 is not supported by rmbus"),
         ("-d after:7+5", 255, "--dependency=after:7+5 is not supported by rmbus"),
         ("-w n1 -N2", 255, "--nodes=2 is not supported by rmbus"),
         ("hetjob", 255, "hetjob is not supported by rmbus"),

@@ -8,11 +8,13 @@
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 from msgspec.structs import replace
 
 from rmbus.cluster.app_facts import Share
+from rmbus.cluster.app_specs import StepSpec
 from rmbus.cluster.facts import Ask, Constraints, Devices, WorkSpec
 from rmbus.cluster.resources import Resources, total
 from rmbus.config.model import Config
@@ -70,6 +72,18 @@ def shares_of(ask: Ask, places: Iterable[Place]) -> list[Share]:
         )
         for number, (node, own) in enumerate(sorted(by_node.items()))
     ]
+
+
+def ranks_on_nodes(shares: Sequence[Share], step: StepSpec | None) -> Sequence[Sequence[int]]:
+    """The numbers of the ranks in each share. In a round robin, a node that is full misses its turns."""
+    if not (step and step.round_robin):
+        ends = accumulate(share.ranks for share in shares)
+        return [range(end - share.ranks, end) for share, end in zip(shares, ends, strict=True)]
+    turns = sorted((turn, node) for node, share in enumerate(shares) for turn in range(share.ranks))
+    ranks: list[list[int]] = [[] for _ in shares]
+    for rank, (_, node) in enumerate(turns):
+        ranks[node].append(rank)
+    return ranks
 
 
 def places_of_ranks(share: Share, own: list[Place]) -> list[Place]:

@@ -5,7 +5,7 @@ a reservation is, and the scheduler knows nothing of it.
 """
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
@@ -18,7 +18,7 @@ from rmbus.cluster.resources import NOTHING, Resources
 from rmbus.config.ranges import expand, some_of
 from rmbus.manager.apps.lookup import find_task, require_live
 from rmbus.manager.apps.places import Place, left_of, nth_devices, place_of, places_inside
-from rmbus.manager.apps.shapes import allocations_of, joined, part_of, shares_of
+from rmbus.manager.apps.shapes import allocations_of, joined, part_of, ranks_on_nodes, shares_of
 from rmbus.manager.node_lists import check_node_list
 from rmbus.messages.apps import Submit
 from rmbus.messages.orders import MAX_TASKS_ON_NODE
@@ -38,6 +38,7 @@ def describe_step(
     step = _next_step(cluster, require_live(job), options.task if task is None else task, user)
     shared = None if options.shared is None else Resources.of(options.shared)
     step = replace(step, overlap=options.overlap, whole=options.whole, keep_going=options.keep_going, shared=shared)
+    step = replace(step, round_robin=options.round_robin)
     room = room_of(cluster, job, step.host)
     if not room:
         raise Refused("conflict", f"{job.id} does not have all of its room now")
@@ -100,7 +101,9 @@ def place_step(cluster: Cluster, app: App) -> tuple[list[Share], list[Place]]:
             own = _pooled(share, step, own[:count])
             shares.append(replace(share, ranks=count, devices=joined(place.devices for place in own)))
             places += own
-    return shares, places
+    ranks = chain.from_iterable(ranks_on_nodes(shares, step))
+    by_rank = dict(zip(ranks, places, strict=True))
+    return shares, [by_rank[rank] for rank in range(len(places))]
 
 
 def _pooled(share: Share, step: StepSpec, own: list[Place]) -> list[Place]:

@@ -73,7 +73,7 @@ _VARIABLES = input_variables("SLURM_") | {
     "SRUN_EXPORT_ENV": "export",
 }
 # In a job, these only repeat what the job has asked for. A step has its part of that anyway.
-_OF_THE_JOB = ("job-name", "gpus", "gpus-per-node", "ntasks-per-gpu", "cpus-per-gpu")
+_OF_THE_JOB = ("job-name", "gpus", "gpus-per-node", "ntasks-per-gpu", "cpus-per-gpu", "threads-per-core")
 
 
 def with_variables(typed: list[Option], environment: Mapping[str, str]) -> list[Option]:

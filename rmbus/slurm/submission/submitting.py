@@ -60,7 +60,7 @@ class Job:
         self.warning = value_of(options, "signal", _warning)
         self.variables = fixed_variables(options, self.room)
         self._constraint = self._read_constraint()
-        value_of(options, "distribution", partial(check_distribution, matters=self.room.may_mix_ranks))
+        value_of(options, "distribution", partial(is_cyclic, matters=self.room.may_mix_ranks))
         if set(options.get("clusters", "all").split(",")).isdisjoint(("", "all", notes.CLUSTER_NAME)):
             raise unsupported(options, "clusters", f"it reaches one cluster, which is named {notes.CLUSTER_NAME}")
         self._fields = {
@@ -200,11 +200,15 @@ def _nice(text: str) -> int:
     return int(text or 100)
 
 
-def check_distribution(text: str, *, matters: bool = True) -> None:
-    """What follows the first colon is about sockets and cores."""
+def is_cyclic(text: str, *, matters: bool) -> bool:
+    """Of a --distribution. It `matters` if ranks could be numbered in more than one way.
+
+    What follows the first colon is about sockets and cores.
+    """
     over_nodes = re.split("[:,]", text.lower())[0]
-    deals_out = over_nodes == "cyclic" or over_nodes.startswith("plane")
-    if over_nodes == "arbitrary" or (deals_out and matters):
-        raise Unsupported("ranks are numbered node by node, as with `block`")
-    if not deals_out and over_nodes not in ("block", "*", "pack", "nopack"):
+    is_plane = over_nodes.startswith("plane")
+    if over_nodes == "arbitrary" or (is_plane and matters):
+        raise Unsupported("ranks are numbered as with `block` or `cyclic`")
+    if not is_plane and over_nodes not in ("block", "cyclic", "*", "pack", "nopack"):
         raise ValueError(text)
+    return over_nodes == "cyclic"
