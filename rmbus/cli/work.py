@@ -114,6 +114,7 @@ async def show(client: Client, app_id: str, task: int | None, script: bool, as_j
         "Output": app.output,
         "Errors": app.error if app.error != app.output else None,
         "Size": show_amounts(app.resources) if any(app.resources.values()) else "a whole place",
+        "Holds": app.held and show_amounts(app.held),
         "Time limit": app.time_limit and show_duration(app.time_limit),
         "Only on": ", ".join([*app.allowed_nodes, *map("=".join, app.labels.items())]),
         "Not on": ", ".join(app.blacklist),

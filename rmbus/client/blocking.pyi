@@ -45,6 +45,7 @@ class Apps:
         overlap: bool = False,
         whole: bool = False,
         keep_going: bool = False,
+        round_robin: bool = False,
         shared: Mapping[str, float] | None = None,
         **keywords: Unpack[Submission],
     ) -> SubmitReply: ...

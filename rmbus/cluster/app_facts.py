@@ -57,6 +57,7 @@ class TaskResult(Stored, frozen=True):
     peak_memory_mb: int | None = None
     cpu_seconds: float | None = None
     signal: int | None = None
+    held: Resources | None = None  # Only if it had a whole node.
 
 
 class PackedAttempts(Stored, frozen=True):

@@ -11,6 +11,7 @@ from rmbus.cluster.attempts import AttemptLog
 from rmbus.cluster.facts import Granted, Released, WorkKey
 from rmbus.cluster.lives import AppState, TaskState
 from rmbus.cluster.masters import MasterState
+from rmbus.cluster.resources import Resources, total
 from rmbus.cluster.streaks import Streaks
 from rmbus.cluster.waits import Waits
 from rmbus.messages.apps import APPS_OWNER
@@ -46,6 +47,11 @@ class Task:
     @property
     def state(self) -> TaskState:
         return "stopping" if self.stopping else "running"
+
+    @property
+    def held(self) -> Resources | None:
+        """None unless it has a whole node, as it otherwise holds what it asked for."""
+        return self.start.size if self.app.spec.work.ask.whole_nodes else None
 
     @property
     def is_to_be_requeued(self) -> bool:
@@ -151,6 +157,18 @@ class App:
     def rank_count(self) -> int | None:
         ask = self.spec.work.ask
         return ask.ranks or (ask.processes if ask.gang else None)
+
+    @property
+    def held(self) -> Resources | None:
+        """All that a gang or a single task had in its latest run, if it takes whole nodes and that is still known."""
+        ask = self.spec.work.ask
+        if not ask.whole_nodes:
+            return None
+        if self.kind == "gang":
+            return total(each.size for each in self.shares) if len(self.shares) >= (ask.nodes or 1) else None
+        if self.has_many:
+            return None
+        return self.running[0].held if 0 in self.running else self.results[-1].held if self.results else None
 
     @property
     def step_info(self) -> StepInfo | None:

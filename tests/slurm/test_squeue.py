@@ -115,3 +115,23 @@ def test_errors(capsys, line, last_error):
 def test_no_account_is_listed_so_tools_allow_any(capsys, line, output):
     command, *arguments = line.split()
     assert (run(command, arguments), *capsys.readouterr()) == (0, output, "")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("flags", "cpus", "asked"), [("-N1", 4, 1), ("-N2", 8, 2), ("--array=0", 4, 1)])
+def test_an_exclusive_job_shows_what_it_holds(slurm, flags, cpus, asked):
+    job = slurm.sbatch(f"--wait --exclusive -o out {flags}", "squeue -h -j $SLURM_JOB_ID -o %C; srun true")
+    assert slurm.lines("out") == [str(cpus)]
+    assert slurm.output(f"squeue -h -t all -j {job} -o %C") == str(cpus)
+    whole, script, step = slurm.output(f"sacct -nP -j {job} -o AllocCPUS,ReqCPUS,ReqMem,AllocTRES").splitlines()
+    held = f"billing={cpus},cpu={cpus},gres/gpu={cpus // 2},mem={cpus * 2000}M,node={asked}"
+    assert (whole, script[0], step[0]) == (f"{cpus}|{asked}|{asked}G|{held}", "4", str(cpus))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("command", "shown"), [("srun", "sh"), ("salloc", "(null)")])
+def test_the_job_of_an_srun_or_an_salloc_shows_its_folder_only_to_its_owner(slurm, command, shown):
+    job, *row = slurm.output(f"""{command} sh -c 'squeue -h -j $SLURM_JOB_ID -o "%i %Z %o"'""").split()
+    assert row == [str(slurm.folder), shown]
+    assert slurm.output(f"sacct -nPX -j {job} -o WorkDir") == str(slurm.folder)
+    assert slurm.output(f"sacct -anPX -j {job} -o JobID,WorkDir", user="bob") == f"{job}|"

@@ -88,7 +88,7 @@ def _result(task: Task, cause: str, ended: float, report: TaskReport) -> TaskRes
     # Anyone may read the message of a task that was stopped, and that of a failed start names the command.
     message = None if report.cause == "unstartable" and cause != report.cause else report.message
     start, details = task.start, (report.exit_code, message, report.peak_memory_mb, report.cpu_seconds, report.signal)
-    return TaskResult(start.index, start.turn.attempt, start.node, start.time, ended, cause, *details)
+    return TaskResult(start.index, start.turn.attempt, start.node, start.time, ended, cause, *details, task.held)
 
 
 def _record_end(recorder: Recorder, task: Task, result: TaskResult, elsewhere: Elsewhere, now: float) -> None:

@@ -26,7 +26,8 @@ _STATUS_OF: dict[str, WorkStatus] = {
 def running_task(task: Task) -> TaskInfo:
     start = task.start
     which = start.index, start.turn.attempt, start.node
-    return TaskInfo(*which, moment(start.time), devices=start.devices, stopping=bool(task.stopping))
+    held = task.held.amounts() if task.held else None
+    return TaskInfo(*which, moment(start.time), devices=start.devices, stopping=bool(task.stopping), held=held)
 
 
 def ended_task(result: TaskResult, private: bool) -> TaskInfo:
@@ -42,6 +43,7 @@ def ended_task(result: TaskResult, private: bool) -> TaskInfo:
         message,
         result.peak_memory_mb,
         signal=result.signal,
+        held=result.held.amounts() if result.held else None,
     )
 
 

@@ -83,6 +83,7 @@ def app_info(
         resources_per_node=work.ask.size_is_per_node,
         whole_nodes=work.ask.whole_nodes,
         requeue=spec.requeue,
+        held=held.amounts() if (held := app.held) else None,
     )
     if spec.step:
         info.step, info.reservation = app.step_info, None

@@ -26,6 +26,7 @@ class TaskInfo(Body):
     devices: dict[str, list[int]] | None = None
     signal: Annotated[int | None, Meta(description="The signal that killed the command.")] = None
     stopping: Annotated[bool, Meta(description="It runs, and has been told to stop.")] = False
+    held: Annotated[Amounts | None, Meta(description="All that it has, if it takes a whole node.")] = None
 
 
 class FailureGroup(Body):
@@ -108,3 +109,4 @@ class AppInfo(Body):
     labels: Annotated[dict[str, str], Meta(description="Like the next two, it is left out of brief replies.")] = {}
     allowed_nodes: list[str] = []
     blacklist: list[str] = []
+    held: Annotated[Amounts | None, Meta(description="All that a gang or a single task has of whole nodes.")] = None

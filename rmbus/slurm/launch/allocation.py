@@ -15,6 +15,7 @@ from rmbus.client.client import Client
 from rmbus.client.sessions.helpers import Helpers
 from rmbus.failover import Unavailable
 from rmbus.messages.apps import AppInfo, RoomReply
+from rmbus.slurm import notes
 from rmbus.slurm.submission.submitting import BAD_DEPENDENCY, Job
 from rmbus.slurm.syntax.flag_values import Rejected, count_of
 from rmbus.slurm.syntax.flags import Options
@@ -79,7 +80,7 @@ class Allocation:
         reply = await job.submit(
             client,
             name=job.options.get("job-name") or name,
-            command=command or [name],
+            command=[job.command, notes.FOLDER_FLAG + job.folder, *command],
             script=_HOLD + (_UNTIL_TOLD if command else _UNTIL_CANCELLED),
             stdin=bool(command),
             requeue=False,

@@ -129,7 +129,7 @@ def _size(job: Job, *, details: bool) -> Record:
         f"TRES={show_trackable(job)}",
         f"Socks/Node=* NtasksPerN:B:S:C={job.app.notes.get(notes.NTASKS_PER_NODE, 0)}:0:*:* CoreSpec=*",
         *(on_nodes if details and job.nodes else []),
-        f"MinCPUsNode={max(job.cpus // nodes, 1)} {memory} MinTmpDiskNode=0",
+        f"MinCPUsNode={max(job.asked('cpu') // nodes, 1)} {memory} MinTmpDiskNode=0",
     ]
 
 
@@ -139,7 +139,7 @@ def _files(job: Job) -> Record:
     streams = [f"StdErr={job.error_path}", "StdIn=/dev/null", f"StdOut={job.output_path}"]
     return [
         f"Command={job.command or _NULL}",
-        f"WorkDir={app.folder or _NULL}",
+        f"WorkDir={job.folder or _NULL}",
         *([f"Comment={app.notes[notes.COMMENT]} "] if notes.COMMENT in app.notes else []),
         *(streams if job.output_path else []),
     ]

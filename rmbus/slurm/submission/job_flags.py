@@ -71,6 +71,7 @@ JOB_FLAGS = (
     *refused("it counts only what nodes have; use --gres", "-L --licenses=LIST"),
     *refused("it has no security labels; use --exclusive", "--mcs-label=LABEL"),
     *refused("a job that loses a node is requeued or fails", "-k --no-kill[=off]"),
+    *refused("it forwards no display; use ssh -X to the job's node", "--x11[=NODES]"),
     *refused("it restarts no nodes", "--reboot"),
 )
 

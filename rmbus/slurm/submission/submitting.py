@@ -146,6 +146,8 @@ class Job:
             recorded[notes.NTASKS] = str(tasks)
         if room.memory:
             recorded[notes.MEMORY] = f"{room.memory[1]}{room.memory[0][3:].replace('-per-', '/')}"
+        if room.whole_nodes:
+            recorded[notes.EXCLUSIVE] = "yes"
         if room.gres:
             asked = [*options.get("gres", "").split(","), f"gpu:{options.get('gpus-per-node', '')}"]
             recorded[notes.GRES] = ",".join(f"gres:{each}" for each in asked if each not in ("", "gpu:"))

@@ -6,9 +6,11 @@ from typing import Any
 
 from rmbus.client.client import Client
 from rmbus.messages.apps import APPS_OWNER, AppInfo
+from rmbus.messages.fields import Amounts
 from rmbus.messages.history import Gap, Record
 from rmbus.messages.indexes import Indexes
 from rmbus.messages.record_views import app_info_of
+from rmbus.slurm import notes
 from rmbus.slurm.errors import warn
 from rmbus.slurm.syntax.ids import JobId, job_number
 from rmbus.slurm.views.finding import (
@@ -43,6 +45,7 @@ async def find_accounted(
         app, own = apps[app_id], attempts.get(app_id, [])
         latest = [_ended_job(app, records[app_id], own)] if app.ended and not app.indexes else jobs_of(app, own)
         jobs += [*_earlier_runs(app, own, latest), *latest] if every_run else latest
+    await _add_whole_nodes(client, jobs)
     return named_by(ids, jobs)
 
 
@@ -51,6 +54,18 @@ async def find_steps(client: Client, jobs: list[Job]) -> list[Step]:
     for some in batches(job.app.id for job in jobs if job.started):
         runs |= {x.id: _ended_job(app_info_of(x), x, []) for x in await recorded(client, steps_of=some)}
     return list(steps_of(jobs, runs.values()))
+
+
+async def _add_whole_nodes(client: Client, jobs: list[Job]) -> None:
+    """The record of work has what it asked for. Those of its attempts have what it held on each node."""
+    unknown = [job for job in jobs if job.nodes and not job.held and notes.EXCLUSIVE in job.app.notes]
+    sizes: dict[tuple[str, str], Amounts] = {}
+    for some in batches(job.app.id for job in unknown):
+        sizes |= {(x.id, x.nodes[0]): x.resources for x in await recorded(client, level="attempt", ids=some)}
+    for job in unknown:
+        found = [sizes[key] for node in job.nodes if (key := (job.app.id, node)) in sizes]
+        if len(found) == job.node_count:
+            job.held = {name: sum(each.get(name, 0) for each in found) for size in found for name in size}
 
 
 def _mention(gap: Gap) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rmbus.slurm import notes
 from rmbus.slurm.syntax.ids import job_number
 from rmbus.slurm.syntax.spans import show_span
@@ -60,15 +62,15 @@ def columns(unit: str | None, *, converts: bool) -> list[Column[Entry]]:
         kilobytes = entry.run.peak_memory_mb * 1024
         return show_size(kilobytes, "K", unit or "K") if unit or converts else str(kilobytes * 1024)
 
-    def amounts(entry: Entry) -> str:
-        found = sorted(trackable(entry.run, size_unit).items())
+    def amounts(entry: Entry, run: Job) -> str:
+        found = sorted(trackable(run, size_unit).items())
         return ",".join(f"{name}={amount}" for name, amount in found if not (entry.step and name == "billing"))
 
     sizes: list[Column[Entry]] = [
-        Column("AllocTRES", 10, lambda entry: amounts(entry) if entry.run.started else ""),
+        Column("AllocTRES", 10, lambda entry: amounts(entry, entry.run) if entry.run.started else ""),
         Column("MaxRSS", 10, peak_memory),
-        Column("ReqMem", 10, _of_job(lambda job: show_size(job.total("memory_mb"), to=size_unit))),
-        Column("ReqTRES", 10, lambda entry: "" if entry.step else amounts(entry)),
+        Column("ReqMem", 10, _of_job(lambda job: show_size(job.asked("memory_mb"), to=size_unit))),
+        Column("ReqTRES", 10, lambda entry: "" if entry.step else amounts(entry, replace(entry.run, held=None))),
     ]
     empty = [Column[Entry](name, int(width)) for name, width in (each.split("%") for each in _EMPTY.split())]
     return sorted([*_COLUMNS, *sizes, *empty], key=lambda column: column.title.lower())
@@ -154,7 +156,7 @@ _COLUMNS: list[Column[Entry]] = [
     Column("Priority", 10, _of_job(lambda job: job.priority)),
     Column("QOS", 10, _noted(notes.QOS)),
     Column("Reason", 22, _of_job(lambda job: job.reason if job.state == "PENDING" else "None")),
-    Column("ReqCPUS", 8, lambda entry: entry.run.cpus),
+    Column("ReqCPUS", 8, lambda entry: entry.run.asked("cpu")),
     Column("ReqNodes", 8, lambda entry: entry.run.node_count),
     Column("Reservation", 20, _of_job(lambda job: job_number(job.app.reservation) if job.app.reservation else "")),
     Column("Reserved", 10, _of_job(lambda job: _span(_waited(job)))),
@@ -170,5 +172,5 @@ _COLUMNS: list[Column[Entry]] = [
     Column("UID", 6, _of_job(lambda job: account_of(job.app.user).uid)),
     Column("User", 9, _of_job(lambda job: job.app.user)),
     Column("WCKey", 10, _noted(notes.WCKEY)),
-    Column("WorkDir", 20, _of_job(lambda job: job.app.folder or "")),
+    Column("WorkDir", 20, _of_job(lambda job: job.folder or "")),
 ]

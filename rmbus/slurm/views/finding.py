@@ -114,6 +114,7 @@ def whole_job(app: AppInfo) -> Job:
         job.reason = reason_to_wait(app)
         return job
     job.nodes, job.started = app.nodes, run.started if run and app.kind == "job" else app.started
+    job.held = app.held
     if run and app.kind == "job" and not app.rank_count:
         job.nodes = [run.node]  # The app also lists the nodes of earlier attempts.
     if not app.ended:
@@ -141,6 +142,7 @@ def job_of_attempt(app: AppInfo, indexes: Indexes | None, attempt: Record) -> Jo
         restarts=(attempt.attempt or 1) - 1,
         cpu_seconds=attempt.cpu_seconds,
         peak_memory_mb=attempt.peak_memory_mb,
+        held=attempt.resources if indexes else app.held,
     )
 
 
@@ -202,6 +204,7 @@ def _running_task(app: AppInfo, indexes: Indexes, run: TaskInfo) -> Job:
         nodes=[run.node],
         started=run.started,
         restarts=run.attempt - 1,
+        held=run.held,
     )
 
 

@@ -2,12 +2,14 @@
 
 import math
 import os
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
 from rmbus.messages.apps import AppInfo
 from rmbus.messages.dependencies import After
+from rmbus.messages.fields import Amounts
 from rmbus.messages.indexes import Indexes
 from rmbus.messages.patterns import fill_pattern
 from rmbus.slurm import notes
@@ -43,6 +45,7 @@ class Job(Struct, kw_only=True, gc=False):
     restarts: int = 0
     cpu_seconds: float | None = None
     peak_memory_mb: int | None = None
+    held: Amounts | None = None  # On all its nodes, if that may be more than it asked for.
 
     @property
     def array_number(self) -> int:
@@ -69,9 +72,20 @@ class Job(Struct, kw_only=True, gc=False):
 
     @property
     def command(self) -> str:
-        """A script from --wrap or from the input has none, and strangers are not told it."""
-        is_nameless = self.is_batch and self.app.command in (["wrap"], ["sbatch"])
-        return "" if is_nameless else " ".join(self.app.command or ())
+        """An salloc has none, nor has a script from --wrap or from the input. Strangers are not told it."""
+        words = self.app.command or []
+        if self._noted_folder:
+            return " ".join(words[2:3]) if words[0] == "srun" else ""
+        return "" if self.is_batch and words in (["wrap"], ["sbatch"]) else " ".join(words)
+
+    @property
+    def folder(self) -> str | None:
+        return self.app.folder or self._noted_folder
+
+    @property
+    def _noted_folder(self) -> str | None:
+        words, is_allocation = self.app.command or [], self.app.notes.get(notes.SUBMITTED_BY) in ("srun", "salloc")
+        return words[1].removeprefix(notes.FOLDER_FLAG) if is_allocation and len(words) > 1 else None
 
     @property
     def priority(self) -> int:
@@ -94,8 +108,15 @@ class Job(Struct, kw_only=True, gc=False):
         """In Slurm's sense, which is rmbus's ranks. Each instance of a service is one too."""
         return self.app.rank_count or (1 if self.app.kind == "job" else self.app.counts.total)
 
+    @property
+    def resource_names(self) -> Collection[str]:
+        return self.held or self.app.resources
+
     def total(self, resource: str) -> int:
         """How much `cpu`, `memory_mb` or `gpu` it has on all its nodes."""
+        return math.ceil(self.held.get(resource, 0)) if self.held else self.asked(resource)
+
+    def asked(self, resource: str) -> int:
         shares = self.node_count if self.app.resources_per_node else self.task_count
         return math.ceil(round(self.app.resources.get(resource, 0) * shares, 3))
 
@@ -106,7 +127,7 @@ class Job(Struct, kw_only=True, gc=False):
     @property
     def cpus_per_task(self) -> int:
         asked = self.app.notes.get(notes.CPUS_PER_TASK, "")
-        return int(asked) if asked.isdecimal() else max(self.cpus // max(self.task_count, 1), 1)
+        return int(asked) if asked.isdecimal() else max(self.asked("cpu") // max(self.task_count, 1), 1)
 
     @property
     def memory(self) -> tuple[int, str]:
@@ -114,7 +135,7 @@ class Job(Struct, kw_only=True, gc=False):
         size, _, unit = self.app.notes.get(notes.MEMORY, "").partition("/")
         if size.isdecimal():
             return int(size), unit or "node"
-        return math.ceil(self.total("memory_mb") / self.node_count), "node"
+        return math.ceil(self.asked("memory_mb") / self.node_count), "node"
 
     @property
     def elapsed(self) -> int:

@@ -127,7 +127,7 @@ _BOTH: list[tuple[str, str, Field[Job]]] = [
     ("y", "nice", Field("NICE", lambda job: -job.app.priority)),
     ("Y", "schednodes", _always("SCHEDNODES", _NULL)),
     ("z", "sct", _always("S:C:T", "*:*:*")),
-    ("Z", "workdir", Field("WORK_DIR", lambda job: job.app.folder or _NULL)),
+    ("Z", "workdir", Field("WORK_DIR", lambda job: job.folder or _NULL)),
 ]
 _ONLY_NAMED: dict[str, Field[Job]] = {
     "accruetime": _date("ACCRUE_TIME", lambda job: job.eligible),

@@ -65,9 +65,9 @@ def named_by_any(ids: Collection[JobId], job: Job) -> bool:
 
 def _script_of(job: Job) -> Job:
     """It is one task, with all that the job has on its first node."""
-    on_node = {name: job.total(name) / job.node_count for name in job.app.resources}
+    on_node = {name: job.total(name) / job.node_count for name in job.resource_names}
     alone = replace(job.app, name=BATCH, resources=on_node, node_count=1, rank_count=1, time_limit=None)
-    return replace(job, app=alone, nodes=job.nodes[:1])
+    return replace(job, app=alone, nodes=job.nodes[:1], held=None)
 
 
 def _sized(run: Job, job: Job) -> Job:
@@ -81,7 +81,7 @@ def _sized(run: Job, job: Job) -> Job:
         of_rank = own.get(name, 0) if any(own.values()) else job.total(name) / job.task_count
         return of_rank * run.task_count / nodes + step.shared.get(name, 0)
 
-    resources = {name: on_node(name) for name in job.app.resources}
+    resources = {name: on_node(name) for name in job.resource_names}
     return replace(run, app=replace(run.app, resources=resources, resources_per_node=True))
 
 

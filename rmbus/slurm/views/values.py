@@ -74,7 +74,7 @@ def show_size(size: float, unit: str = "M", to: str | None = None) -> str:
 def trackable(job: Job, unit: str | None = None) -> dict[str, int | str]:
     """What Slurm calls its TRES, in the order of squeue and scontrol. sacct sorts them by name."""
     memory = show_size(job.total("memory_mb"), to=unit)
-    counted = {f"gres/{name}": job.total(name) for name in job.app.resources if name not in ("cpu", "memory_mb")}
+    counted = {f"gres/{name}": job.total(name) for name in job.resource_names if name not in ("cpu", "memory_mb")}
     amounts: dict[str, int | str] = {"cpu": job.cpus, "mem": memory, "node": job.node_count, "billing": job.cpus}
     return amounts | {name: count for name, count in counted.items() if count}
 
