@@ -23,7 +23,7 @@ from rmbus.slurm.submission.exports import exported, inherited_process
 from rmbus.slurm.submission.job_flags import HETEROGENEOUS, list_if_verbose
 from rmbus.slurm.submission.outcomes import forecast
 from rmbus.slurm.submission.submitting import KILL_WAIT, NEVER_INHERITED, Job, is_cyclic
-from rmbus.slurm.submission.variables import ARRAY_PATTERNS, STEP_PATTERNS
+from rmbus.slurm.submission.variables import ARRAY_PATTERNS, STEP_PATTERNS, step_variables
 from rmbus.slurm.syntax.flag_values import BAD_VALUE, Rejected, unsupported, value_of
 from rmbus.slurm.syntax.flags import Options
 from rmbus.slurm.syntax.ids import JobId, job_number
@@ -133,7 +133,6 @@ class Srun:
 
     def _fields(self, job: AppInfo, layout: dict[str, Any]) -> dict[str, Any]:
         options = self._options
-        asked = {"SLURM_CPUS_PER_TASK": options["cpus-per-task"]} if "cpus-per-task" in options else {}
         patterns = STEP_PATTERNS | (ARRAY_PATTERNS if job.task_number else {})
         if "preserve-env" in options:
             patterns = {
@@ -152,7 +151,7 @@ class Srun:
                 "name": options.get("job-name") or Path(self._command[0]).name or None,
                 "command": self._program(layout["ranks"]),
                 "folder": self._folder,
-                "environment": self._environment | asked,
+                "environment": self._environment | step_variables(options),
                 "variables": patterns,
                 "grace": KILL_WAIT,
                 "host": socket.gethostname(),

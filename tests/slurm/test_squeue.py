@@ -135,3 +135,16 @@ def test_the_job_of_an_srun_or_an_salloc_shows_its_folder_only_to_its_owner(slur
     assert row == [str(slurm.folder), shown]
     assert slurm.output(f"sacct -nPX -j {job} -o WorkDir") == str(slurm.folder)
     assert slurm.output(f"sacct -anPX -j {job} -o JobID,WorkDir", user="bob") == f"{job}|"
+
+
+@pytest.mark.long
+def test_a_job_that_is_cancelled_for_its_dependency_says_so_among_fields_that_are_unset(slurm):
+    first = slurm.sbatch("--hold")
+    job = slurm.sbatch(f"-d afterok:{first} --kill-on-invalid-dep=yes")
+    slurm.output(f"scancel {first}")
+    slurm.finish(job)
+    shown = slurm.output(f"squeue -t all -j {job} -O 'State:|,Reason:|,MCSLabel:|,NTPerCore:|,Origin:'")
+    assert shown.split() == [
+        "STATE|REASON|MCSLABEL|NTASKS_PER_CORE|ORIGIN",
+        "CANCELLED|DependencyNeverSatisfied|(null)|N/A|NA",
+    ]

@@ -109,6 +109,7 @@ def test_trouble(slurm, line, code, said):
         ("salloc -N2 -n4 -m cyclic srun -m block -l printenv SLURM_NODEID", ["0: 0", "1: 0", "2: 1", "3: 1"]),
         ("salloc -N2 -n4 srun -N1 -n2 -m plane=2 printenv SLURM_PROCID", ["0", "1"]),
         ("salloc --threads-per-core=1 sh -c 'srun echo warned once 2>&1'", ["warned once"]),
+        ("salloc -N2 --ntasks-per-node=2 srun -n2 --ntasks-per-node=1 printenv SLURM_NTASKS_PER_NODE", ["1", "1"]),
         ("srun srun --overlap echo inside", ["inside"]),
         ("srun yes | head -1", ["y"]),
     ],

@@ -93,6 +93,12 @@ def fixed_variables(options: Options, room: Room) -> dict[str, str]:
     }
 
 
+def step_variables(options: Options) -> dict[str, str]:
+    """A step's flags replace what it would inherit from its job. Lightning checks SLURM_NTASKS_PER_NODE."""
+    flags = ("cpus-per-task", "distribution", "ntasks-per-core", "ntasks-per-node")
+    return {_VARIABLE_OF_FLAG[flag]: options[flag] for flag in flags if options.get(flag)}
+
+
 def array_variables(indexes: Indexes) -> dict[str, str]:
     count = len(indexes)
     first, last = indexes.at(0), indexes.at(count - 1)

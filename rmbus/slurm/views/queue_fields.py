@@ -129,6 +129,20 @@ _BOTH: list[tuple[str, str, Field[Job]]] = [
     ("z", "sct", _always("S:C:T", "*:*:*")),
     ("Z", "workdir", Field("WORK_DIR", lambda job: job.folder or _NULL)),
 ]
+# The fields that rmbus has nothing for, as `name=TITLE`, by what Slurm shows for a job that doesn't use them.
+_UNSET = {
+    _NONE: "hetjobid=HET_JOB_ID hetjobidset=HET_JOB_ID_SET hetjoboffset=HET_JOB_OFFSET lastschedeval=LAST_SCHED_EVAL "
+    "ntpercore=NTASKS_PER_CORE ntpersocket=NTASKS_PER_SOCKET preempttime=PREEMPT_TIME resizetime=RESIZE_TIME "
+    "tres-freq=TRES_FREQ",
+    _NULL: "allocnodes=ALLOC_NODES burstbuffer=BURST_BUFFER burstbufferstate=BURST_BUFFER_STATE "
+    "clusterfeature=CLUSTER_FEATURES container=CONTAINER mcslabel=MCSLABEL",
+    "0": "allocsid=ALLOC_SID associd=ASSOC_ID boardspernode=BOARDS_PER_NODE derivedec=DERIVED_EC "
+    "ntperboard=NTASKS_PER_BOARD reboot=REBOOT reqswitch=REQ_SWITCH sperboard=SOCKETS_PER_BOARD",
+    "0:00": "delayboot=DELAY_BOOT mintime=TIME_MIN wait4switch=WAIT4SWITCH",
+    "NA": "origin=ORIGIN originraw=ORIGIN_RAW siblingsactive=ACTIVE_SIBLINGS siblingsactiveraw=ACTIVE_SIBLINGS_RAW "
+    "siblingsviable=VIABLE_SIBLINGS siblingsviableraw=VIALBLE_SIBLINGS_RAW",
+    "NotSet": "profile=PROFILE",
+}
 _ONLY_NAMED: dict[str, Field[Job]] = {
     "accruetime": _date("ACCRUE_TIME", lambda job: job.eligible),
     "batchflag": Field("BATCH_FLAG", lambda job: int(job.is_batch)),
@@ -153,10 +167,11 @@ _ONLY_NAMED: dict[str, Field[Job]] = {
         name: _always(name.upper().replace("-", "_"), _NONE)
         for name in ("tres-per-job", "tres-per-task", "tres-per-socket", "tres-bind", "cpus-per-tres", "mem-per-tres")
     },
-    "preempttime": _always("PREEMPT_TIME", _NONE),
-    "mintime": _always("TIME_MIN", "0:00"),
-    "hetjobid": _always("HET_JOB_ID", _NONE),
-    "hetjoboffset": _always("HET_JOB_OFFSET", _NONE),
+    **{
+        name: _always(title, text)
+        for text, pairs in _UNSET.items()
+        for name, title in (pair.split("=") for pair in pairs.split())
+    },
 }
 
 

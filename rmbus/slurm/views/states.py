@@ -101,4 +101,6 @@ def reason_to_wait(app: AppInfo) -> str:
 def reason_of_end(state: str, cause: str | None, signal: int | None) -> str:
     if state == "FAILED":
         return "JobLaunchFailure" if signal or cause == "unstartable" else "NonZeroExitCode"
+    if state == "CANCELLED" and cause == "dependency_failed":
+        return "DependencyNeverSatisfied"
     return _REASON_OF.get(state, "None")
