@@ -96,6 +96,10 @@ def test_an_old_failure_is_found_in_the_history(head, visit):
     expect(rows(page, "Tasks")).to_contain_text(["Exited with 9"])
     go(page, f"history?user=bob&from={later(days=-3)[:10]}&to={later(days=-2)[:10]}&level=attempt")
     expect(rows(page, "Found")).to_have_count(2)
+    go(page, "history?name=day-1&node=old1, old2")
+    expect(rows(page, "Found")).to_have_count(5)
+    go(page, "history?node=old[1-2]")
+    expect(page.get_by_role("alert")).to_contain_text("Give whole names")
 
 
 def test_usage_is_plotted_by_day(head, visit, shared_site):
@@ -146,6 +150,7 @@ def test_a_waiting_job_says_for_what_and_until_when(head, visit):
 def test_the_timeline_has_running_work_planned_starts_and_windows(head, visit):
     page = visit(head, "timeline")
     expect(rows(page, "Coming up").locator("td.lead")).to_have_text(["finetune 4", "BIOS update"])
+    expect(rows(page, "Coming up", "BIOS update")).to_contain_text("4 nodes: n01, n02, n03, n04")
     row = page.locator(".schedule-row", has=page.locator(".planned")).first
     running, planned = (row.locator(kind).bounding_box() for kind in ("a.running", "a.planned"))
     assert planned["x"] == pytest.approx(running["x"] + running["width"], abs=2)
@@ -170,6 +175,10 @@ def test_the_filter_matches_whole_names_and_joins_nodes_and_work(head, visit, wo
     page.get_by_label("Filter").fill(words)
     expect(page.locator(".tile .name")).to_have_text(nodes)
     expect(rows(page, LIVE).locator("td.lead")).to_have_text(jobs)
+
+
+def test_a_filter_by_node_keeps_the_shares_of_those_who_work_there(head, visit):
+    expect(rows(visit(head, "?q=gpu5"), "Shares").locator("td.lead")).to_have_text(["batch fair share", "bob"])
 
 
 def test_a_link_has_the_same_view_and_colours(head, visit):
@@ -227,5 +236,7 @@ def test_a_wait_inside_a_reservation_and_a_crashing_service_have_reasons(head, v
     expect(rows(page, LIVE, "tomorrow")).to_contain_text("Room on n40 is booked for it")
     go(page, f"jobs/{room}")
     expect(rows(page, "Inside it")).to_contain_text(["second-guest", "first-guest"])
+    rows(page, "Inside it").get_by_role("link", name="second-guest").click()
+    expect(card(page, "Details")).to_contain_text(f"Insidereservation {room}")
     go(page, "nodes/n40")
     expect(card(page, "Timeline").locator("a.reserved")).to_have_text("tomorrow")

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.clusters import CONFIG, ON_DEV1, add_nodes, agent_of_alice, submit
-from tests.browser.driving import OTHER_NAME, SCREENSHOTS, card, go, press, sign_in
+from tests.browser.driving import OTHER_NAME, SCREENSHOTS, card, go, press, rows, sign_in
 from tests.support.brokers import USERS
 from tests.support.processes import eventually
 
@@ -91,11 +91,31 @@ def test_an_owner_reruns_holds_releases_and_cancels(head, visit, alice, tmp_path
     expect(heading(page)).to_have_text("pair cancelled")
 
 
+def test_a_short_failure_is_told_once_and_counted(head, visit, alice):
+    job = submit(alice, "slow", "sleep 300", tasks=2, time_limit=1, **ON_DEV1)
+    page = visit(head, "jobs?show=failed")
+    expect(rows(page, "Failed", "slow").locator('[data-title="Tasks"]')).to_have_text("2 of 2 failed")
+    go(page, f"jobs/{job}")
+    expect(rows(page, "Tasks").locator("td.prose")).to_have_text(["It reached its time limit of 1s"] * 2)
+    sign_in(page, "alice")
+    go(page, "usage")
+    expect(rows(page, "Usage", "alice")).to_contain_text("< 0.1")
+
+
+def test_a_long_name_has_the_width_of_a_phone(head, visit, alice):
+    page = visit(head, f"jobs/{submit(alice, 'w' * 200, hold=True)}")
+    sign_in(page, "alice")
+    page.set_viewport_size({"width": 390, "height": 900})
+    expect(page.get_by_role("button", name="Release")).to_be_visible()
+    assert heading(page).bounding_box()["width"] > 350
+
+
 def test_an_admin_drains_and_restores_a_node(head, visit, shared_site):
     add_nodes(shared_site.wire(), ["n1"])
     page = visit(head, "nodes/n1")
     sign_in(page, "ops")
     press(page, "Drain")
+    expect(page.get_by_label("Deadline")).to_have_value("7d")  # As with `rmbus vary off --drain`.
     page.get_by_label("Deadline").fill("soon")
     press(page, "Drain it")
     expect(page.get_by_role("alert")).to_contain_text("'soon' is not a duration")

@@ -15,6 +15,7 @@ import { between, when } from "../words/times.js";
 const ON_A_PAGE = 50;
 const LEVELS = { work: "Jobs", attempt: "Tasks" };
 const STATUSES = ["failed", "succeeded", "cancelled", "requeued", "refused", "finished"];
+const NO_RANGES = { message: "Ranges of nodes can't be searched here. Give whole names, as in n01, n02." };
 // Each parameter of the address, with its label and the request's list.
 const NAMES = {
   name: ["Name", "names"],
@@ -62,7 +63,8 @@ function Search() {
 }
 
 function Found() {
-  const { reply, error } = useQuery(request());
+  const hasRange = /[[\]]/.test(address.get("node"));
+  const { reply, error = hasRange ? NO_RANGES : null } = useQuery(!hasRange && request());
   const isFirst = !address.get("after");
   const toneOf = (record) => (record.status === "failed" ? "bad" : "");
   return html`
@@ -84,7 +86,9 @@ function Found() {
 }
 
 function request() {
-  const listed = (name) => [address.get(name).trim()].filter(Boolean);
+  // Only ids and nodes' names can have no comma or space, so only they can be given several at a time.
+  const listed = (name) =>
+    (["id", "node"].includes(name) ? address.get(name).split(/[\s,]+/) : [address.get(name).trim()]).filter(Boolean);
   return {
     type: "query_history",
     level: address.choice("level", LEVELS),

@@ -100,7 +100,7 @@ function Actions({ node, act }) {
     ${!node.varied_off && html`
       <${AskingButton} label="Drain" question="Drain this node?" answer="Drain it" onConfirm=${drain}>
         <label>Reason<input name="reason" maxlength="1000" autocomplete="off" /></label>
-        <label>Deadline<input name="deadline" defaultValue="1h" autocomplete="off" /></label>
+        <label>Deadline<input name="deadline" defaultValue="7d" autocomplete="off" /></label>
         <small>It takes no new work, and what still runs at the deadline is evicted.</small>
         <small>With no deadline, preemptable work leaves now and the rest runs to its end.</small>
       <//>

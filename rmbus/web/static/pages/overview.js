@@ -22,6 +22,8 @@ export default function OverviewPage() {
   const { nodes, work } = useSelection();
   const [live, out] = useMemo(() => [byUrgency(work), nodes.filter((node) => node.status !== "online")], [work, nodes]);
   const failures = useFailures().failures.filter((each) => feed.now - Date.parse(each.since) < RECENT_MS);
+  const users = useMemo(() => new Set(live.map((each) => each.user)), [live]);
+  const hasShare = (each, owner) => users.has(each.name) || filter.passes(each.name, owner.name, owner.pool);
   const all = (section, show) => html`<a href=${linkTo(section, "", { q: address.get("q"), show })}>See all</a>`;
   return html`
     <${Page} title="Overview" tools=${html`<${FilterBox} />`}>
@@ -44,8 +46,7 @@ export default function OverviewPage() {
       <//>
       <div class="columns">
         <${Card} title="Shares" note=${SHARES_NOTE}>
-          <${Shares} brief size=${12} isShown=${(each, owner) => filter.passes(each.name, owner.name, owner.pool)}
-            empty="No class or user to show." />
+          <${Shares} brief size=${12} isShown=${hasShare} empty="No class or user to show." />
         <//>
         <div class="stack"><${Events} /><${Heads} /></div>
       </div>

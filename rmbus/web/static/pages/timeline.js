@@ -18,10 +18,7 @@ const COLUMNS = [
   ["User", (each) => each.user && html`<${UserLink} name=${each.user} />`, "bare"],
   ["From", (each) => when(each.start)],
   ["Until", (each) => (each.end ? when(each.end) : "no limit")],
-  [
-    "Nodes",
-    (each) => (Array.isArray(each.nodes) ? html`<${NodeLinks} names=${each.nodes} />` : plural(each.nodes, "node")),
-  ],
+  ["Nodes", nodesOf],
   ["Room", (each) => describe(each.resources), "quiet"],
 ];
 
@@ -32,7 +29,7 @@ export default function TimelinePage() {
   return html`
     <${Page} title="Timeline" tools=${html`<${FilterBox} />`}>
       <${Problem} error=${error} />
-      <${Card} title="Coming up">
+      <${Card} title="Coming up" note="in the whole cluster">
         <${Table} columns=${COLUMNS} rows=${comingUp(agenda)} size=${8} parameter="coming"
           empty="No start is planned, and nothing is booked." />
       <//>
@@ -46,11 +43,17 @@ export default function TimelinePage() {
   `;
 }
 
+// A plan names its nodes, and a booking only counts them.
+function nodesOf({ nodes, ranges }) {
+  if (Array.isArray(nodes)) return html`<${NodeLinks} names=${nodes} />`;
+  return html`${plural(nodes, "node")}${ranges && html`: <${Name} of=${ranges.join(", ")} />`}`;
+}
+
 function comingUp({ plans = [], bookings = [] } = {}) {
   const ofBooking = (booking) => {
     const [job, window] = [booking.work && workOf(undefined, booking.work), feed.picture.windows.get(booking.id)];
     if (job) return { ...booking, kind: "reservation", job, user: job.user };
-    return { ...booking, kind: "maintenance", title: window?.reason || booking.id, user: window?.by };
+    return { ...booking, kind: "maintenance", title: window?.reason || booking.id, user: window?.by, ranges: window?.nodes };
   };
   const starts = plans.map((plan) => ({ ...plan, kind: "planned start", job: workOf(plan.owner, plan.id) }));
   return [...starts, ...bookings.map(ofBooking)].sort((a, b) => millisecondsOf(a.start) - millisecondsOf(b.start));

@@ -12,7 +12,7 @@ const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replac
 
 export function JobFacts({ app }) {
   const time = (moment) => moment && when(moment);
-  const job = (id) => id && html`<${JobLink} job=${{ id }} />`;
+  const job = (id, name) => id && html`<${JobLink} job=${{ id, name }} />`;
   const code = (text) => text && html`<code>${text}</code>`;
   const listed = (items, show) => items?.length > 0 && joined(items.map(show));
   const facts = {
@@ -29,7 +29,7 @@ export function JobFacts({ app }) {
     "Exit code": app.exit_code,
     "Peak memory": app.peak_memory_mb && quantity("memory_mb", app.peak_memory_mb),
     "Held by": !app.ended && app.held_by,
-    Inside: job(app.reservation ?? app.step?.job),
+    Inside: job(app.reservation, "reservation") ?? job(app.step?.job),
     "Submitted by": job(app.parent),
     Nodes: app.nodes.length > 0 && html`<${NodeLinks} names=${app.nodes} most=${20} />`,
     Avoids: listed(app.avoided, ({ node, until }) => html`<${NodeLink} name=${node} /> until ${when(until)}`),

@@ -40,7 +40,9 @@ function progress({ tasks, owner, status, held, wanted }) {
   if (owner !== APPS_OWNER) return status !== "finished" && `${count(held)} of ${count(wanted)}`;
   if (!tasks) return false;
   const [number, word] = tasks.succeeded ? [tasks.succeeded, "done"] : [tasks.running, "running"];
-  const going = number ? `${count(number)} of ${count(tasks.total)} ${word}` : count(tasks.total);
+  const ofAll = (part) => `${count(part)} of ${count(tasks.total)}`;
+  if (!number && tasks.failed) return html`<span class="bad">${ofAll(tasks.failed)} failed</span>`;
+  const going = number ? `${ofAll(number)} ${word}` : count(tasks.total);
   const failed = tasks.failed > 0 && html`, <span class="bad">${count(tasks.failed)} failed</span>`;
   return html`${going}${failed}`;
 }

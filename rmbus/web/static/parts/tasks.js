@@ -4,7 +4,7 @@ import { address } from "../address.js";
 import { feed } from "../data/feed.js";
 import { html } from "../html.js";
 import { count, percent, plural, quantity } from "../words/amounts.js";
-import { ending, statusOfAttempt } from "../words/causes.js";
+import { ending, endingInFull, statusOfAttempt } from "../words/causes.js";
 import { between, when } from "../words/times.js";
 import { Card } from "./layout.js";
 import { Name, NodeLink, Status } from "./names.js";
@@ -59,7 +59,7 @@ export function Tasks({ app, mayRead }) {
     ["Started", (each) => when(each.started), "quiet"],
     ["Ran for", (each) => between(each.started, each.ended ?? feed.now)],
     ["Peak memory", (each) => each.peak_memory_mb > 0 && quantity("memory_mb", each.peak_memory_mb), "quiet"],
-    ["Cause", (each) => each.cause && `${ending(each)}${each.message ? `: ${each.message}` : ""}`, "prose"],
+    ["Cause", (each) => each.cause && endingInFull(each), "prose"],
   ];
   const note =
     tasks.length < attempts ? `${count(tasks.length)} of ${plural(attempts, "attempt")}; the history has all` : null;

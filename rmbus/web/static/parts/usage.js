@@ -73,7 +73,10 @@ export function Usage({ by, only }) {
   `;
 }
 
-const hours = (amount) => count(amount < 100 ? amount : Math.round(amount));
+function hours(amount) {
+  if (amount > 0 && amount < 0.1) return "< 0.1";
+  return count(amount < 100 ? amount : Math.round(amount));
+}
 
 function Totals({ rows, by }) {
   const columns = [

@@ -35,6 +35,15 @@ export function ending({ cause, exit_code }) {
   return ENDINGS.get(cause) ?? `Was stopped (${inWords(cause)})`;
 }
 
+// With the node's own message, which for a task that passed a limit already says so.
+export function endingInFull(attempt) {
+  const { cause, message } = attempt;
+  if (!message) return ending(attempt);
+  return ["memory", "time_limit"].includes(cause)
+    ? message[0].toUpperCase() + message.slice(1)
+    : `${ending(attempt)}: ${message}`;
+}
+
 // It follows a number of nodes.
 export function objection(cause) {
   const [kind, resource] = cause.replace("memory_mb", "memory").split(":");
