@@ -35,6 +35,7 @@ def test_examples_print_what_the_page_shows(page, broker, tmp_path):
     ("shown", "real", "expected"),
     [
         ("ended 2027-01-05 08:00:00 after 1m 5s", "ended  2026-12-29 17:30:01 after 250ms", True),
+        ("http://127.0.0.1:9780/", "http://127.0.0.1:42601/", True),
         ("first\n...\nlast", "first\nsecond\nthird\nlast", True),
         ("4 tasks failed", "5 tasks failed", False),
         ("hello", "hello\nTraceback", False),

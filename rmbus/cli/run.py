@@ -48,7 +48,7 @@ def run(urls: list[str], timeout: int, label_lines: bool, **options: Any) -> Non
     pty = options.pop("pty")
     if pty and label_lines:
         raise click.UsageError("--label-lines has no meaning for a terminal")
-    if not (pty or options["stdin"] or options["script"] or options["items"]):
+    if not (pty or options["stdin"] or options.get("script") or options.get("items")):
         _warn_of_lone_interpreter(options["command"])
     options |= {"pty": asdict(terminal_size()), "stdin": False} if pty else {"attended": True}
 

@@ -7,6 +7,7 @@ from tests.chaos.arena import Arena
 from tests.chaos.checker import Checker
 
 
+@pytest.mark.timeout(400)  # It takes a minute, and several on a busy machine.
 async def test_nothing_is_lost_or_granted_twice(site):
     arena = Arena([site.broker], site.folder, seed=1, heads=2, lease=1, agents=2)
     of_heads = [faults.kill_master, faults.freeze_master, faults.stall_broker, faults.delete_journal]

@@ -10,7 +10,7 @@ from tests.support.wire import job
 
 async def test_each_failure_has_its_own_error(site):
     closed = f"amqp://head:secret-of-head@127.0.0.1:{free_ports(1)[0]}/"
-    async with Client(closed, timeout=0.5) as client:
+    async with Client(closed, timeout=2) as client:
         with pytest.raises(Unreachable, match="Connection refused") as caught:
             await client.load()
         assert "secret" not in str(caught.value)

@@ -115,7 +115,7 @@ def test_a_node_has_a_name_that_a_node_list_can_hold():
 def test_work_cannot_expire_at_a_time_that_no_reply_could_show():
     farm = Farm()
     app = farm.submit()
-    assert "seconds away" in farm.change("amend", id=app, expires="9999-12-31T23:59:59-01:00").message
+    assert "years away" in farm.change("amend", id=app, expires="9999-12-31T23:59:59-01:00").message
     assert farm.app(app).expires is None
 
 

@@ -14,7 +14,7 @@ from rmbus.config import errors, parse, patterns, ranges, rules
 from rmbus.config.ducc import source
 from rmbus.head import backlog, handler, history_requests, intake
 from rmbus.history import store
-from rmbus.manager import admin, agents, estimates, orchestrators, vary, waiting, windows, work_specs
+from rmbus.manager import admin, agents, estimates, node_lists, orchestrators, waiting, windows, work_specs
 from rmbus.manager.apps import avoidance, bounds, dependencies, later, same_task, selection, steps
 from rmbus.manager.apps.signals import DELIVERY_SECONDS
 from rmbus.manager.masters import asks
@@ -29,7 +29,7 @@ COUNT, SIZE = "x-max-length", "x-max-length-bytes"
 ROWS = {
     "A body": [codec.MAX_BYTES[names.APPS], codec.MAX_BYTES[names.ORCHESTRATOR]],
     "Names in a node list": [ranges.MAX_NAMES],
-    "Names and spans": [vary.MAX_PARTS_OF_LIST],
+    "Names and spans": [node_lists.MAX_PARTS_OF_LIST],
     "Seconds until": [MAX_LIFETIME],
     "Entries on a page": [requests.MAX_PAGE],
     "Waiting in each": [QUEUES[names.APPS][COUNT], QUEUES[names.APPS][SIZE]],

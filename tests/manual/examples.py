@@ -16,11 +16,11 @@ _BLOCK = re.compile(
 _COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 # What differs from run to run. Words, counts and ids are compared exactly.
 _VARYING = re.compile(
-    r"""(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b
+    r"""127\.0\.0\.1:\d+ | (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b
     | (?:\d{4}-)?\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?(?:\.\d+)?)? | \d+:\d\d(?::\d\d)?   # Dates and times.
     | \b(?:\d+(?:\.\d+)?\ ?(?:ms|s|m|h|d)\ ?)+\b                                          # Durations.
     | [\d.]+\ (?:MB|GB|cpu)\b | \d+\.\d{2,}(?:e-\d+)? | \de-\d+                         # Measurements.
-    | \d{5,} | :\d{4}\b | \bn[12]\b                                     # Ports, the cluster's id, and which node.
+    | \d{5,} | \bn[12]\b                                                  # The cluster's id, and which node.
     """,
     re.VERBOSE,
 )

@@ -96,8 +96,9 @@ def _class_load(
         users=users,
         pools=list(config.reach(rules)),
         default_for=[kind for kind in get_args(WorkKind) if config.default_class(kind) == rules],
-        default_run_time=rules.default_run_time,
-        max_run_time=rules.max_run_time,
+        # The configuration's own type for a duration can't be encoded.
+        default_run_time=float(rules.default_run_time) if rules.default_run_time else None,
+        max_run_time=float(rules.max_run_time) if rules.max_run_time else None,
         preempts_submitted=rules.preempts_submitted,
     )
 
