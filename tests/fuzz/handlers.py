@@ -9,6 +9,7 @@ from rmbus.cluster.cluster import Cluster
 from rmbus.cluster.resources import total
 from rmbus.journal.packing import decode_facts, encode_facts
 from rmbus.messages import codec
+from rmbus.messages.orders import FEATURES
 from rmbus.messages.replies import Refused
 from tests.fuzz import samples
 from tests.fuzz.mutation import mutated_bytes, mutated_json
@@ -33,6 +34,8 @@ _STEPS = 120
 def messages(rng, _folder):
     """Returns the kinds of message that were accepted."""
     farm, accepted = Farm(samples.CONFIG, nodes=3, cpu=4, gpu=2), set()
+    for node in list(farm.nodes.values())[1:]:  # The first stays a node of the first release.
+        node.features = FEATURES
     farm.manager.recorder.record(SecretChosen(b"fuzz"))
     farm.manager.recorder.record(RulesLoaded(samples.RULES))
     for _ in range(_STEPS):

@@ -63,6 +63,7 @@ class Requests:
         ending = {"exit_code": self._any([0, 1]), "message": "m", "ended": self._farm.now, "peak_memory_mb": 9}
         tasks = [{"id": task, "cause": self._any(causes), **self._some(ending, 4)} for task in node.running()[:5]]
         runner = {"run": node.run, "seq": node.seq + 1, "limits": "cgroup", "obeyed": [*node.obeyed], "tasks": tasks}
+        runner["features"] = list(node.features)
         options = {"used": {"cpu": 1}, "labels": {"disk": "ssd"}, "rack": "r1", "healthy": False, "health_note": "x"}
         options |= {"stopping": True, "agent": {"home": "h:/state", "key": self._any(["a", "b"])}}
         options |= {"address": "10.0.0.1", "ports": [3000, 3002], "busy_ports": [3001]}
