@@ -38,6 +38,8 @@ def messages(rng, _folder):
         node.features = FEATURES
     farm.manager.recorder.record(SecretChosen(b"fuzz"))
     farm.manager.recorder.record(RulesLoaded(samples.RULES))
+    if rng.random() < 0.5:  # Chance alone seldom gets work far enough to take a launch or a signal.
+        _start_work(farm)
     for _ in range(_STEPS):
         kind = rng.choice(KINDS + _OFTEN)
         if _send(rng, farm, kind):
@@ -54,6 +56,14 @@ def messages(rng, _folder):
         assert list(rebuilt.as_facts()) == snapshot
         assert rebuilt.apps.footprints == farm.cluster.apps.footprints
     return accepted
+
+
+def _start_work(farm):
+    farm.change("submit", command=["job"], script="#!/bin/sh\n", kind="service")
+    app = farm.change("submit", master={"unmanaged": True}).id
+    farm.change("register", app=app)
+    farm.change("allocate", app=app, response_id=0, asks=[{"count": 3, "resources": {"memory_mb": 256}}])
+    farm.change("allocate", app=app, response_id=1)
 
 
 def _send(rng, farm, kind):
