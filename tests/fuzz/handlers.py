@@ -38,7 +38,7 @@ def messages(rng, _folder):
         node.features = FEATURES
     farm.manager.recorder.record(SecretChosen(b"fuzz"))
     farm.manager.recorder.record(RulesLoaded(samples.RULES))
-    if rng.random() < 0.5:  # Chance alone seldom gets work far enough to take a launch or a signal.
+    if rng.random() < 0.5:  # Chance alone seldom gets work far enough to take a launch, a signal or a rerun.
         _start_work(farm)
     for _ in range(_STEPS):
         kind = rng.choice(KINDS + _OFTEN)
@@ -59,6 +59,7 @@ def messages(rng, _folder):
 
 
 def _start_work(farm):
+    farm.end(farm.submit(tasks=2), 0, exit_code=1)
     farm.change("submit", command=["job"], script="#!/bin/sh\n", kind="service")
     app = farm.change("submit", master={"unmanaged": True}).id
     farm.change("register", app=app)

@@ -186,7 +186,8 @@ class Requests:
         )
 
     def rerun(self):
-        return {"id": self._id, **self._some({"tasks": "0-9", "resources": self._size(), "time_limit": 60})}
+        app = self._any([app.id for app in self._cluster.apps.all.values() if app.failed], self._id)
+        return {"id": app, **self._some({"tasks": "0-9", "resources": self._size(), "time_limit": 60})}
 
     def move(self):
         return {"id": self._id, "class": self._class()}
