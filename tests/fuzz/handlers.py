@@ -59,7 +59,7 @@ def messages(rng, _folder):
 
 
 def _start_work(farm):
-    farm.end(farm.submit(tasks=2), 0, exit_code=1)
+    farm.end(farm.submit(tasks=2), "0.1", exit_code=1)
     farm.change("submit", command=["job"], script="#!/bin/sh\n", kind="service")
     app = farm.change("submit", master={"unmanaged": True}).id
     farm.change("register", app=app)
