@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rmbus.agent.supervisor.channel import socket_path
@@ -31,6 +31,15 @@ def listen(state_dir: Path, name: str) -> socket.socket:
 
 def pack(payload: bytes) -> bytes:
     return len(payload).to_bytes(HEADER_BYTES) + payload
+
+
+def receive_packets(connection: socket.socket, received: bytearray, most: int) -> list[bytes]:
+    """Reads without waiting, and gives the packets that are now whole. Raises ConnectionError if the peer has gone."""
+    with suppress(BlockingIOError):
+        if not (data := connection.recv(most)):
+            raise ConnectionError
+        received += data
+    return take_packets(received)
 
 
 def take_packets(received: bytearray) -> list[bytes]:

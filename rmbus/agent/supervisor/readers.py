@@ -17,7 +17,7 @@ import msgspec
 
 from rmbus.agent.supervisor.archive import Archive
 from rmbus.agent.supervisor.output import Note, OutputWriter
-from rmbus.agent.supervisor.packets import OUTPUT_SOCKET, listen, pack, take_packets
+from rmbus.agent.supervisor.packets import OUTPUT_SOCKET, listen, pack, receive_packets, take_packets
 from rmbus.agent.supervisor.user_files import FileCursor, read_as_owner
 from rmbus.messages.channels import MAX_FRAME_BYTES, Cursor, Piece, Pieces, Read
 
@@ -94,11 +94,7 @@ class _Reader:
             return
         try:
             self._flush()
-            with suppress(BlockingIOError):
-                if not (data := self._connection.recv(_RECEIVE_BYTES)):
-                    raise ConnectionError
-                self._received += data
-            for packet in take_packets(self._received):
+            for packet in receive_packets(self._connection, self._received, _RECEIVE_BYTES):
                 self._take(packet)
         except (OSError, ValueError, RecursionError, msgspec.DecodeError):
             self._close()

@@ -16,7 +16,7 @@ from typing import Protocol
 
 import msgspec
 
-from rmbus.agent.supervisor.packets import SESSIONS_SOCKET, listen, pack, take_packets
+from rmbus.agent.supervisor.packets import SESSIONS_SOCKET, listen, pack, receive_packets
 from rmbus.agent.supervisor.recipe import Unstartable
 from rmbus.agent.supervisor.sessions.session import Session
 from rmbus.agent.supervisor.spawning import Spawned
@@ -98,11 +98,7 @@ class _Channel:
             return
         try:
             self._flush()
-            with suppress(BlockingIOError):
-                if not (data := self._connection.recv(_RECEIVE_BYTES)):
-                    raise ConnectionError
-                self._received += data
-            for packet in take_packets(self._received):
+            for packet in receive_packets(self._connection, self._received, _RECEIVE_BYTES):
                 self._take(packet)
         except (OSError, ValueError, RecursionError, msgspec.DecodeError):
             self._close()
