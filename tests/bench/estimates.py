@@ -3,13 +3,13 @@
 import random
 import sys
 import time
-from collections import Counter
 
 from rmbus.head.garbage import short_pauses
 from rmbus.messages.codec import Decoded
 from rmbus.messages.reports import NodeMetrics, WorkReport
 from rmbus.messages.requests import Explain
 from rmbus.sim.driver import OWNER, Simulation
+from tests.bench.live import show
 
 
 def crowded(nodes, jobs, users):
@@ -33,18 +33,19 @@ def measure(name, manager, ask):
         step()
         steps.append(time.thread_time() - started)
         step = lambda: manager.take_batch(0)  # noqa: E731
-    print(f"{name}: {sum(steps):.2f} s in {len(steps)} steps", end=", ")
-    print(f"the first {steps[0] * 1000:.0f} ms, the longest of the others {max(steps[1:], default=0) * 1000:.0f} ms")
+    show(f"{name}, in {len(steps)} steps, s", sum(steps), digits=2)
+    show("  the longest step, ms", max(steps) * 1000, 100, digits=0)
 
 
+@short_pauses()  # A head collects its garbage in this way too.
 def main(nodes=1000, jobs=100_000, users=100):
     sim = crowded(nodes, jobs, users)
     manager, last = sim.manager, f"j{jobs - 1}"
-    measure("Every job", manager, lambda: manager._estimates.refresh(sim.cluster.work[OWNER, last], 0))
-    print(dict(Counter(each.basis for each in manager.recorder.readings.outlook.starts.values())))
+    measure("A forecast of every job", manager, lambda: manager._estimates.refresh(sim.cluster.work[OWNER, last], 0))
+    starts = manager.recorder.readings.outlook.starts.values()
+    show("  jobs that are forecast on real nodes", sum(each.basis != "sums" for each in starts), digits=0)
     measure("explain", manager, lambda: manager.receive(Decoded(Explain(id=last)), "u1", None, 0, "ticket"))
 
 
 if __name__ == "__main__":
-    with short_pauses():
-        main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:]))

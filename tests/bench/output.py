@@ -74,6 +74,8 @@ def bulk(site, processes):
             times.append((time.perf_counter() - started) * 1000)
             time.sleep(0.002)
     assert draining.result()[0] == expected
+    # The last job may have been given the real node, where it would keep the array waiting.
+    assert wire.report(orchestrator="timed", seq=len(times) + 1, finished=[f"j{len(times)}"])["ok"]
     show("Another, while work is granted without a pause, MB/s", draining.result()[1] / 1e6)
     show("Grant latency meanwhile, p99, ms", statistics.quantiles(times, n=100)[98], 50)
 
