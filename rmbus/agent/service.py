@@ -196,6 +196,8 @@ class Agent:
         )
         if self._runner and self._runner.is_silent:
             note = "its supervisor does not answer"
+        elif status.parting:  # Otherwise the tasks that it has just stopped would be sent straight back to it.
+            note = "its supervisor is stopping"
         elif self._runner and self._runner.cannot_name_gpus:
             note = "its supervisor is too old for GPUs that are named by UUID; drain the node and restart it"
         elif status.foreign:

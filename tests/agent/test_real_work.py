@@ -162,6 +162,13 @@ def test_a_killed_supervisors_tasks_are_killed_and_run_again(site, wire, tmp_pat
     assert is_gone(first)
 
 
+def test_a_stopped_supervisor_does_not_get_its_tasks_back(site, wire, tmp_path):
+    app = submit(wire, 'echo $$ >> "$0"; [ $RMBUS_ATTEMPT != 1 ] || exec sleep 600', tmp_path / "pids", nodes=["n2"])
+    lines(tmp_path / "pids")
+    supervisor_of(site.folder / "n2").terminate()
+    assert [task["exit_code"] for task in ended(wire, app)["tasks"]] == [143, 0]
+
+
 @pytest.mark.long
 def test_a_service_and_its_logs(site, wire):
     app = site.run("service", "start", "-n", 2, "sh", "-c", "echo up $RMBUS_TASK; exec sleep 600").stdout.strip()

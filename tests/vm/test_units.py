@@ -106,9 +106,8 @@ def nfs(running_lab):
         mkdir -p /srv/homes /nfs
         install -d -o alice -m 700 /srv/homes/alice
         echo '/srv/homes 127.0.0.1(rw,root_squash,no_subtree_check,fsid=0)' > /etc/exports
-        printf '[nfsd]\\ngrace-time=10\\nlease-time=10\\n' > /etc/nfs.conf
-        systemctl restart nfs-server
-        mount -t nfs4 -o hard,noac 127.0.0.1:/ /nfs
+        exportfs -r
+        timeout 200 mount -t nfs4 -o hard,noac 127.0.0.1:/ /nfs
     """)
     return "/nfs/alice"
 

@@ -26,7 +26,6 @@ from rmbus.locks import take_lock
 _WATCH_SECONDS = 0.25
 _GATHER_SECONDS = 0.005
 _FIRST_AGENT_SECONDS = 10
-_PARTING_GRACE = 3
 _PR_SET_CHILD_SUBREAPER = 36
 _READ_BYTES = 2**20
 
@@ -36,7 +35,6 @@ class Supervisor:
         self._selector = selectors.DefaultSelector()
         self._keeper = Keeper(state_dir, _new_run(state_dir / "run"), self._selector)
         self._stay = stay
-        self._parting = False
         self._agent: socket.socket | None = None
         self._terms: Terms | None = None
         self._received = b""
@@ -84,16 +82,12 @@ class Supervisor:
 
     def _may_exit(self, started: float) -> bool:
         awaited = self._terms is None and time.monotonic() - started < _FIRST_AGENT_SECONDS
-        return self._parting or not (self._agent or self._stay or awaited or not self._keeper.is_empty)
+        return self._keeper.is_parting or not (self._agent or self._stay or awaited or not self._keeper.is_empty)
 
     def _hear_signals(self) -> None:
         if set(self._signals.recv(4096)) & {signal.SIGTERM, signal.SIGINT}:
-            self._part()
+            self._keeper.part()
         self._keeper.running.reap()
-
-    def _part(self) -> None:
-        self._parting = True
-        self._keeper.stop_all(_PARTING_GRACE)
 
     def _accept(self) -> None:
         self._hang_up()
@@ -112,12 +106,12 @@ class Supervisor:
         if not data:
             self._hang_up()
             if self._terms and self._terms.bound:
-                self._part()
+                self._keeper.part()
         *lines, self._received = (self._received + data).split(b"\n")
         for request in map(decode_request, lines):
             if isinstance(request, Terms):
                 self._terms = request
-            elif self._terms and not self._parting:
+            elif self._terms:
                 self._keeper.obey(request)
 
     def _is_gathering(self) -> bool:

@@ -29,6 +29,7 @@ class Status(msgspec.Struct):
     urgent: bool  # A task has ended since the last status.
     features: list[str] = []
     pulse: float = 0  # It sends a status at least this often, in seconds. The first release's sends only news.
+    parting: bool = False  # It is stopping its tasks, and will exit without starting any more.
 
 
 decode_request = msgspec.json.Decoder(Terms | Order).decode

@@ -11,6 +11,7 @@ from rmbus.agent.supervisor.running import RunningTasks
 from rmbus.messages.orders import FEATURES, Launch, Order, TaskOrder, TaskReport
 
 PULSE_SECONDS = 1.0
+_PARTING_GRACE = 3
 _STARTING_SECONDS = 0.1  # An order may start thousands of tasks, and the others must be watched meanwhile.
 
 
@@ -19,6 +20,7 @@ class Keeper:
         self.running = RunningTasks(state_dir, selector, self._note_end)
         self.unstarted: dict[str, tuple[TaskOrder, Launch]] = {}
         self.has_news = False
+        self.is_parting = False
         self._run = run
         self._cluster = ""
         self._obeyed = 0, 0
@@ -40,12 +42,13 @@ class Keeper:
             urgent=self._has_endings,
             features=list(FEATURES),
             pulse=PULSE_SECONDS,
+            parting=self.is_parting,
         )
         self.has_news = self._has_endings = False
         return status
 
     def obey(self, order: Order) -> None:
-        if order.run != self._run or (order.term, order.seq) <= self._obeyed:
+        if self.is_parting or order.run != self._run or (order.term, order.seq) <= self._obeyed:
             return
         if order.cluster != self._cluster:
             # A head that has lost its data knows nothing of these tasks, which is no reason to end them.
@@ -81,12 +84,14 @@ class Keeper:
                 message = str(error)[:MESSAGE_BYTES]
                 self._note_end(TaskReport(order.id, "unstartable", error.exit_code, message, time.time()))
 
-    def stop_all(self, grace: float) -> None:
+    def part(self) -> None:
+        """Stop all tasks, and take no more."""
+        self.is_parting = True
         for task_id in list(self.unstarted):
             self._drop(task_id)
         table = self.running.survey()
         for task in self.running.by_id.values():
-            task.stop(table, "stopped", grace=grace)
+            task.stop(table, "stopped", grace=_PARTING_GRACE)
 
     def _stop_unwanted(self, listed: dict[str, TaskOrder]) -> None:
         own = [task for task in self.running.by_id.values() if task.id not in self._foreign]
