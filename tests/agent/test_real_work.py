@@ -96,7 +96,7 @@ def test_failures_are_explained(site, arguments, code, cause):
 def test_run_says_why_it_waits_and_ctrl_c_cancels(site, wire):
     held = site.run("reserve", "-n", 2, "--whole-nodes").stdout.strip()
     run = site.start("run", "run", "true")
-    eventually(lambda: "is waiting. No node has" in run.log)
+    eventually(lambda: "is waiting. The nodes that it can use are full" in run.log)
     assert run.stop(signal.SIGINT) == 130
     assert site.run("run", "--reservation", held, "echo", "inside").stdout == "inside\n"
     assert site.run("cancel", held).returncode == 0
