@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from rmbus.cluster import app_facts as facts
 from rmbus.cluster.app_facts import TaskResult, Turn, Verdict
@@ -21,11 +21,21 @@ from rmbus.messages.ranks import StepInfo
 
 RESULTS_KEPT = 1000  # In full: one app's latest attempts, and as many again of its first failed tasks.
 FIRST_TURN = Turn()
-# All apps share these until their first task starts, which saves an eighth of a queued job's memory.
-NO_ATTEMPTS, NO_STREAKS = AttemptLog(), Streaks()
-NO_STEPS: dict[int, int] = {}
 
 AppKind = Literal["array", "gang", "service", "reservation", "master"]
+
+
+class _SharedTable(dict[Any, Any]):
+    def __setitem__(self, key: object, value: object) -> None:
+        raise TypeError("all apps share this empty table; call `open_tables` first")
+
+
+# All apps share these until they have something to put in them, which saves a quarter of a queued job's memory.
+NO_ATTEMPTS, NO_STREAKS, _NO_ENTRIES = AttemptLog(), Streaks(), _SharedTable()
+
+
+def _no_entries() -> dict[Any, Any]:
+    return _NO_ENTRIES
 
 
 def id_number(app_id: str) -> int:
@@ -70,28 +80,28 @@ class App:
     failed: int = 0
     peak_memory_mb: int = 0
     cpu_seconds: float = 0  # What its ended tasks have used.
-    running: dict[int, Task] = field(default_factory=dict)
-    unstopped: dict[int, Task] = field(default_factory=dict)  # Those of `running` that have not been told to stop.
-    turns: dict[int, Turn] = field(default_factory=dict)  # Tasks that wait to run again.
+    running: dict[int, Task] = field(default_factory=_no_entries)
+    unstopped: dict[int, Task] = field(default_factory=_no_entries)  # Those of `running` not yet told to stop.
+    turns: dict[int, Turn] = field(default_factory=_no_entries)  # Tasks that wait to run again.
     first_turn: Turn = FIRST_TURN  # For the tasks from `next_index` on.
     attempts: AttemptLog = NO_ATTEMPTS
     streaks: Streaks = field(default_factory=lambda: NO_STREAKS)
-    avoided: dict[str, float] = field(default_factory=dict)  # Until when it stays off each node.
-    results: list[TaskResult] = field(default_factory=list)
-    failures: list[TaskResult] = field(default_factory=list)
-    idle: dict[str, None] = field(default_factory=dict)  # Its allocations that have had no task yet.
-    evicting: dict[str, None] = field(default_factory=dict)
-    guests: dict["App", None] = field(default_factory=dict)  # The live work inside a reservation, or a job's steps.
+    avoided: dict[str, float] = field(default_factory=_no_entries)  # Until when it stays off each node.
+    results: tuple[TaskResult, ...] = ()
+    failures: tuple[TaskResult, ...] = ()
+    idle: dict[str, None] = field(default_factory=_no_entries)  # Its allocations that have had no task yet.
+    evicting: dict[str, None] = field(default_factory=_no_entries)
+    guests: dict["App", None] = field(default_factory=_no_entries)  # Live work in a reservation, or a job's steps.
     work_ids: dict[str, None] = field(default_factory=dict)
     shares: Sequence[facts.Share] = ()  # Of a gang, on each of its nodes.
     main_port: int = 0
-    steps: dict[int, int] = field(default_factory=lambda: NO_STEPS)  # How many each running task has started.
+    steps: dict[int, int] = field(default_factory=_no_entries)  # How many each running task has started.
     master: MasterState | None = None
     memory_mb_seconds: float = 0  # Like the next, of the allocations that it has released.
     millicpu_seconds: float = 0
     signals: tuple[facts.Signalled, ...] = ()  # The latest.
     listed: Indexes | None = None  # Its spec's `indexes`.
-    cancelled: dict[int, int] = field(default_factory=dict)  # Single tasks, each with how many attempts it has had.
+    cancelled: dict[int, int] = field(default_factory=_no_entries)  # Single tasks, each with its number of attempts.
     can_reopen: bool = False
     waits: Waits | None = None
     begin: float | None = None
@@ -220,6 +230,12 @@ class App:
         """The one whose exit code is the app's, unless it succeeded."""
         own = (each for each in reversed(self.results) if not (self.master and each.index))
         return self.failures[0] if self.failures else next(own, None)
+
+    def open_tables(self) -> None:
+        """Call this before adding an entry to one of them."""
+        if self.running is _NO_ENTRIES:
+            self.running, self.unstopped, self.turns, self.cancelled, self.steps = {}, {}, {}, {}, {}
+            self.idle, self.evicting, self.guests = {}, {}, {}
 
     def note_release(self, grant: Granted, fact: Released) -> None:
         self.idle.pop(fact.id, None)

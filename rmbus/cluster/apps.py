@@ -105,14 +105,14 @@ class AppTable:
                 app.signals = (*app.signals, fact)[-facts.SIGNALS_KEPT :]
             case facts.GangRequeued():
                 app = self.all[fact.id]
-                app.first_turn, app.turns, app.failures = fact.turn, {}, []
+                app.first_turn, app.turns, app.failures = fact.turn, {}, ()
                 app.next_index = app.succeeded = app.failed = 0
             case facts.RanksPlaced():
                 app = self.all[fact.id]
                 app.shares, app.main_port = fact.shares, fact.port
             case facts.StepsCounted():
                 app = self.all[fact.id]
-                app.steps = app.steps or {}
+                app.open_tables()
                 app.steps[fact.index] = fact.count
             case facts.TasksCancelled():
                 cancel_tasks(self.all[fact.id], fact)
@@ -196,6 +196,7 @@ class AppTable:
             self.with_masters[app] = None
         self.live_by_user.setdefault(app.spec.work.user, {})[app.id] = app
         if host := self.all.get(app.spec.reservation or ""):
+            host.open_tables()
             host.guests[app] = None
         if step := app.spec.step:
             self.steps_of.setdefault(step.host, {})[app] = None
@@ -243,6 +244,7 @@ class AppTable:
 
     def _start_task(self, fact: facts.TaskStarted) -> None:
         app = self.all[fact.app]
+        app.open_tables()
         if app.attempts is NO_ATTEMPTS:
             app.attempts, app.streaks = AttemptLog(), Streaks()
         most = MAX_ATTEMPTS_OF_JOB if app.kind in ("array", "gang") else MAX_ATTEMPTS_OF_OTHERS
@@ -277,8 +279,7 @@ class AppTable:
             self.ports[start.node].difference_update(start.ports)
             if not self.ports[start.node]:
                 del self.ports[start.node]
-        app.results.append(fact.result)
-        del app.results[:-RESULTS_KEPT]
+        app.results = (*app.results, fact.result)[-RESULTS_KEPT:]
         app.attempts.replace(task.row, row_of(fact.result, fact.fate))
         if app.kind == "array":
             app.streaks.note(fact.result)
@@ -290,7 +291,7 @@ class AppTable:
         if fact.fate == "succeeded":  # It may have finished before it heard that it was cancelled.
             app.cancelled.pop(start.index, None)
         if fact.fate == "failed" and len(app.failures) < RESULTS_KEPT:
-            app.failures.append(fact.result)
+            app.failures += (fact.result,)
         if fact.next_turn:
             app.turns[start.index] = fact.next_turn
 

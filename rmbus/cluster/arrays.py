@@ -8,6 +8,7 @@ from rmbus.cluster.wait_facts import TasksSorted
 
 
 def cancel_tasks(app: App, fact: TasksCancelled) -> None:
+    app.open_tables()
     for index in fact.tasks:
         if task := app.running.get(index):
             app.cancelled[index] = task.start.turn.attempt
@@ -20,6 +21,7 @@ def cancel_tasks(app: App, fact: TasksCancelled) -> None:
 
 def sort_tasks(app: App, fact: TasksSorted) -> None:
     assert app.waits
+    app.open_tables()
     app.next_index = fact.next_index
     app.turns.update(dict.fromkeys(fact.ready, app.first_turn))
     app.waits.blocked.difference_update(fact.ready)
@@ -34,6 +36,7 @@ def skip_cancelled(app: App) -> None:
 
 
 def rerun_tasks(app: App, fact: TasksRerun) -> None:
+    app.open_tables()
     for number in fact.rows:
         [row] = app.attempts.rows(number, 1)
         app.failed -= row.fate == "failed"
@@ -44,16 +47,16 @@ def rerun_tasks(app: App, fact: TasksRerun) -> None:
             app.waits.blocked.add(index)
         elif index < app.next_index:
             app.turns[index] = turn
-    kept = [each for each in app.failures if each.index not in fact.turns]
-    app.failures = kept or (_first_failure(app) or app.failures[:1] if app.failed else [])
+    kept = tuple(each for each in app.failures if each.index not in fact.turns)
+    app.failures = kept or (_first_failure(app) or app.failures[:1] if app.failed else ())
 
 
-def _first_failure(app: App) -> list[TaskResult]:
+def _first_failure(app: App) -> tuple[TaskResult, ...]:
     """Only the first failures are kept in full. Once those are rerun, the attempts say what they can of the next."""
     time = app.started or 0
     for _, row in app.attempts.with_fate("failed"):
-        return [TaskResult(row.task, row.attempt, row.node, time, time, row.cause, row.exit_code)]
-    return []
+        return (TaskResult(row.task, row.attempt, row.node, time, time, row.cause, row.exit_code),)
+    return ()
 
 
 class TaskNumbers:

@@ -247,6 +247,7 @@ class Cluster:
         work.held += 1
         work.usage += fact.size
         if app := self.app_of(work):
+            app.open_tables()
             app.idle[fact.id] = None
         self.firm.pop(work, None)
         self._use(allocation, fact.size, fact.time)

@@ -12,9 +12,11 @@ MAX_ATTEMPTS_OF_JOB = 2_000_000
 def restore_progress(app: App, fact: facts.AppProgressed) -> None:
     app.started, app.next_index, app.peak_memory_mb = fact.started, fact.next_index, fact.peak_memory_mb
     app.memory_mb_seconds, app.millicpu_seconds = fact.memory_mb_seconds, fact.millicpu_seconds
-    app.cpu_seconds, app.cancelled = fact.cpu_seconds, dict(fact.cancelled)
-    app.succeeded, app.failed, app.turns = fact.succeeded, fact.failed, dict(fact.turns)
-    app.results, app.failures = fact.results[-RESULTS_KEPT:], list(fact.failures)
+    app.succeeded, app.failed, app.cpu_seconds = fact.succeeded, fact.failed, fact.cpu_seconds
+    app.results, app.failures = tuple(fact.results[-RESULTS_KEPT:]), tuple(fact.failures)
+    if fact.turns or fact.cancelled:
+        app.open_tables()
+        app.turns, app.cancelled = dict(fact.turns), dict(fact.cancelled)
     app.first_turn, app.streaks = fact.first_turn or FIRST_TURN, Streaks(fact.failed_attempts)
     for node, streak in fact.streaks.items():
         app.streaks.put(node, streak)

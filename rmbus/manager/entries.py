@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,6 +20,7 @@ from rmbus.messages.fields import WorkStatus, moment
 from rmbus.scheduler import Outlook
 
 _amounts = lru_cache(maxsize=4096)(Resources.amounts)
+_NONE: list[Any] = []  # Entries share it, as empty lists would be half of a long queue's full state. Never add to it.
 
 
 class News(NamedTuple):
@@ -95,7 +96,8 @@ def _entry(key: WorkKey, user: str, class_name: str, status: WorkStatus, news: N
         status=status,
         wanted=0,
         held=0,
-        granted=[Grant(each.id, each.node, _amounts(each.size), each.devices) for each in news.granted],
-        evicting=[Eviction(each.id, each.cause, moment(each.deadline)) for each in news.evicted],
-        ended=[Ending(each.id, each.cause) for each in news.released],
+        granted=[Grant(each.id, each.node, _amounts(each.size), each.devices) for each in news.granted] or _NONE,
+        evicting=[Eviction(each.id, each.cause, moment(each.deadline)) for each in news.evicted] or _NONE,
+        ended=[Ending(each.id, each.cause) for each in news.released] or _NONE,
+        nodes=_NONE,
     )

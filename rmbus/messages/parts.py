@@ -37,9 +37,9 @@ def join_parts(parts: list[State]) -> State:
     for entry in (entry for part in parts for entry in part.work):
         whole = work.setdefault((entry.owner, entry.id), entry)
         if whole is not entry:
-            whole.granted += entry.granted
-            whole.evicting += entry.evicting
-            whole.ended += entry.ended
+            whole.granted = whole.granted + entry.granted
+            whole.evicting = whole.evicting + entry.evicting
+            whole.ended = whole.ended + entry.ended
     windows: dict[str, Window] = {}
     for window in (window for part in parts for window in part.windows):
         if windows.setdefault(window.id, window) is not window:
