@@ -1,7 +1,7 @@
 """Judges a run from the state stream, with pika and json and nothing of rmbus."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 
 import pika
@@ -22,6 +22,7 @@ class Checker:
         self.position = (0, 0)
         self._may_end, self._node_names = may_end, node_names
         self._live = set()
+        self._parts = defaultdict(list)
         self._in_step = False
         self._next_offset = 0
 
@@ -47,10 +48,17 @@ class Checker:
             with suppress(pika.exceptions.AMQPError):  # pika rejects what it has prefetched, which a stream refuses.
                 connection.close()
 
-    def check(self, state):
-        assert state["parts"] == 1, "the load is too large for this checker"
-        state["nodes"] = [node for node in state["nodes"] if node["name"] in self._node_names]
-        state["work"] = [work for work in state["work"] if work["owner"] != "rmbus"]
+    def check(self, part):
+        """A state counts once its last part has come. A master may die before it has sent them all."""
+        key = part["term"], part["seq"]
+        self._parts[key].append(part)
+        if len(self._parts[key]) == part["parts"]:
+            parts = self._parts.pop(key)
+            nodes = [node for each in parts for node in each["nodes"] if node["name"] in self._node_names]
+            work = [work for each in parts for work in each["work"] if work["owner"] != "rmbus"]
+            self._check_whole(part | {"nodes": nodes, "work": work})
+
+    def _check_whole(self, state):
         term, seq = state["term"], state["seq"]
         if term < self.position[0]:
             return self._check_late(state)
