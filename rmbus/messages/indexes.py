@@ -51,7 +51,15 @@ class Indexes:
             return cls(ranges)
         if sum(map(len, ranges)) > MAX_INTERLEAVED:
             raise ValueError(f"`{field}` has ranges that overlap, and then may name {MAX_INTERLEAVED} tasks at most")
-        return cls.of(chain.from_iterable(ranges))
+        merged = cls.of(chain.from_iterable(ranges))
+        if (count := len(merged.ranges)) > MAX_RANGES:
+            raise ValueError(f"`{field}` has ranges that overlap and so make {count} parts; the most is {MAX_RANGES}")
+        return merged
+
+    @classmethod
+    def from_reply(cls, text: str | None) -> "Indexes":
+        """A master's list of waiting or cancelled tasks, whose gaps can give it more parts than a user may write."""
+        return cls(_range_of(part, "tasks") for part in (text.split(",") if text else ()))
 
     def __len__(self) -> int:
         return self._before[-1]

@@ -158,7 +158,11 @@ def _environment(options: Options) -> dict[str, str]:
     if "get-user-env" in options:
         environment = login_environment() | environment
     if from_file:
-        environment |= variables_in(Path(f"/dev/fd/{from_file}" if from_file.isdecimal() else from_file).read_bytes())
+        path = Path(f"/dev/fd/{from_file}" if from_file.isdecimal() else from_file)
+        try:
+            environment |= variables_in(path.read_bytes())
+        except OSError as error:
+            raise Failure(f"--export-file: {from_file}: {error.strerror}{options.place_of('export-file')}") from None
     if choice and choice.upper() != "ALL":
         environment["SLURM_EXPORT_ENV"] = choice
     if mode := options.get("open-mode"):

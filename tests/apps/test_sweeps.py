@@ -57,6 +57,7 @@ def test_an_index_list_behaves_as_the_set_that_it_names(seed):
         ({"indexes": ","}, "not a number"),
         ({"indexes": "0-1000000"}, "the most is 1000000"),
         ({"indexes": "0-99999:2,1-99999:2"}, "overlap"),
+        ({"indexes": "0-40000:2,2"}, "overlap and so make 20001 parts"),
         ({"indexes": "1-4", "tasks": 3}, "4 are listed"),
         ({"indexes": "1-4", "gang": True}, "anything but an array"),
         ({"items": ["a"], "kind": "service"}, "anything but an array"),

@@ -61,6 +61,7 @@ def test_a_script_is_the_same_however_it_was_saved(saved, tmp_path):
         ("-G x", 1, "Invalid generic resource (gres) specification"),
         ("--cpus-per-gpu=2", 1, "--cpus-per-gpu needs GPUs, and none are asked for (line 2)"),
         ("-w n[1", 1, "Invalid node name specified"),
+        ("--export-file=/no/such", 1, "--export-file: /no/such: No such file or directory (line 2)"),
         ("stray", 255, "Invalid directive found in batch script: stray (line 2)"),
         ("--no-such", 255, "unrecognized option '--no-such' (line 2)"),
         ("-J 'a", 1, "Unmatched `'` in [ -J 'a] (line 2)"),

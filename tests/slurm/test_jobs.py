@@ -39,6 +39,12 @@ def rows(jobs):
     return [f"{job.id} {job.number} {job.state}" for job in jobs]
 
 
+def test_an_array_is_listed_though_its_waiting_tasks_have_more_parts_than_a_user_may_write():
+    waiting, cancelled = (",".join(map(str, range(first, 20_001, 2))) for first in (0, 1))
+    app = some_app(status="waiting", indexes="0-20000", waiting_tasks=waiting, cancelled_tasks=cancelled)
+    assert {job.state: len(job.tasks) for job in jobs_of(app, [])} == {"PENDING": 10_001, "CANCELLED": 10_000}
+
+
 def test_each_task_of_a_live_array_is_in_one_row():
     lists = {"indexes": "0-6", "waiting_tasks": "1,5-6", "cancelled_tasks": "4", "first_number": 8, "parallel": 2}
     app = some_app(status="running", tasks=[TaskInfo(2, 1, "n1", at(1))], **lists)

@@ -92,7 +92,7 @@ def jobs_of(app: AppInfo, attempts: list[Record]) -> list[Job]:
     if not app.indexes:
         return [whole_job(app)]
     live, indexes = _live_tasks(app), Indexes.parse(app.indexes)
-    waiting = Indexes.parse(app.waiting_tasks) if app.waiting_tasks else ()
+    waiting = Indexes.from_reply(app.waiting_tasks)
     running = {job.task for job in live}
     latest = {each.task: each for each in attempts if each.task not in running and (each.task or 0) not in waiting}
     ended = [job_of_attempt(app, indexes, each) for each in latest.values()]
@@ -190,7 +190,7 @@ def _live_tasks(app: AppInfo) -> list[Job]:
     indexes = Indexes.parse(app.indexes or "")
     jobs = [_running_task(app, indexes, run) for run in app.tasks if not run.ended]
     if app.waiting_tasks:
-        tasks, number = Indexes.parse(app.waiting_tasks), job_number(app.id)
+        tasks, number = Indexes.from_reply(app.waiting_tasks), job_number(app.id)
         jobs.append(Job(app=app, state="PENDING", reason=reason_to_wait(app), number=number, tasks=tasks))
     return jobs
 
@@ -212,7 +212,7 @@ def _never_ran(app: AppInfo, indexes: Indexes, ran: list[Job]) -> Indexes:
     """The tasks that were cancelled before they started. If the history lacks some that did run, it can't be told."""
     have_run = {job.task or 0 for job in ran}
     if not (app.ended or app.stopping):
-        return Indexes.parse(app.cancelled_tasks).from_on(0, have_run) if app.cancelled_tasks else Indexes([])
+        return Indexes.from_reply(app.cancelled_tasks).from_on(0, have_run)
     is_complete = len(have_run) >= app.counts.succeeded + app.counts.failed
     return indexes.from_on(0, have_run) if is_complete else Indexes([])
 
