@@ -32,7 +32,7 @@ class WarningSignal(Body, forbid_unknown_fields=True):
     """A signal that comes some time before a task is stopped by its time limit, a drain or preemption."""
 
     signal: SignalName
-    before: Annotated[float, Meta(gt=0, le=86_400, description="Seconds.")] = 60
+    before: Annotated[float, Meta(gt=0, le=86_400, description="Seconds.")] = 60.0
     target: SignalTarget = "command"
 
 
