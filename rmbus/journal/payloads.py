@@ -72,3 +72,4 @@ class Presence(Payload, frozen=True):
     warning: str | None = None
     needs_snapshot: bool = False
     problems: list[str] = []
+    namesakes: list[str] | None = None  # The instances with its name that it has heard. The first release sends none.

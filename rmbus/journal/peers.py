@@ -24,13 +24,13 @@ class Peers:
 
     def hear(self, presence: Presence, offset: int, now: float) -> None:
         other, me = presence.head, self._me
-        # The last words of a head that was killed may come late, but they can't tell of reading this one's marker.
-        twin = other.name == me.name and other.instance != me.instance and other.instance in self._peers
-        lives = twin and self.listening_from <= self._peers[other.instance].presence.offset < presence.offset < offset
-        if lives and _is_older(other, me):
+        if other.name == me.name and _is_older(other, me) and self._has_heard_me(presence, offset):
             raise JournalError(f"a head named {me.name!r} already runs on {other.host}; give this one another --name")
         self._peers = {key: peer for key, peer in self._peers.items() if now - peer.heard < AWAITED_FOR}
         self._peers[other.instance] = Peer(presence, now, max(offset - presence.offset - 1, 0))
+
+    def namesakes(self) -> list[str]:
+        return [instance for instance, peer in self._peers.items() if peer.presence.head.name == self._me.name]
 
     def last_names(self) -> set[str]:
         """The other heads that were known when any was last heard."""
@@ -47,6 +47,14 @@ class Peers:
         live = (peer for peer in self._peers.values() if now - peer.heard < _GONE_AFTER)
         others = (peer for peer in live if peer.presence.head.instance != self._me.instance)
         return sorted(others, key=lambda peer: (peer.lag, peer.presence.head.name))
+
+    def _has_heard_me(self, presence: Presence, offset: int) -> bool:
+        """The last words of a head that was killed may come late, but they can't tell of its successor."""
+        if presence.namesakes is not None:
+            return self._me.instance in presence.namesakes
+        # The first release tells only how far it has read. That can mislead if the broker has used offsets again.
+        before = self._peers.get(presence.head.instance)
+        return before is not None and self.listening_from <= before.presence.offset < presence.offset < offset
 
 
 def _is_older(one: Identity, other: Identity) -> bool:

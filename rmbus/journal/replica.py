@@ -234,7 +234,15 @@ class Replica(Generic[Held]):
         self._spoke_at = now
         log, changed = (self.history.log, self.history.changed) if self.history else ("", None)
         presence = Presence(
-            self.me, self._offset, log, changed, self._known_term, self.warning, fold.is_blind, self.problems
+            self.me,
+            self._offset,
+            log,
+            changed,
+            self._known_term,
+            self.warning,
+            fold.is_blind,
+            self.problems,
+            self.peers.namesakes(),
         )
         self.outbox.extend(encode_record(log, Position(0, self.me.instance, 0), "presence", encode(presence)))
 

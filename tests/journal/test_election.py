@@ -1,3 +1,10 @@
+from contextlib import nullcontext
+
+import pytest
+
+from rmbus.journal.frames import JournalError
+from rmbus.journal.payloads import Identity, Presence
+from rmbus.journal.peers import Peers
 from tests.journal.examples import commit, holds, running
 
 
@@ -86,6 +93,16 @@ def test_the_late_words_of_a_killed_head_do_not_stop_its_successor():
     world.run(3)
     assert b.error is None
     assert world.masters == [a]
+
+
+@pytest.mark.parametrize(("namesakes", "stops"), [([], False), (["old", "new"], True), (None, True)])
+def test_offsets_prove_a_namesake_alive_only_if_it_is_of_the_first_release(namesakes, stops):
+    """After a power cut the broker uses offsets again, so a dead head can seem to have read its successor's marker."""
+    peers, old = Peers(Identity("a", "new", 2.0, "head")), Identity("a", "old", 1.0, "head")
+    peers.listening_from = 76
+    with pytest.raises(JournalError, match="already runs") if stops else nullcontext():
+        peers.hear(Presence(old, 84, namesakes=namesakes), 86, 3.0)
+        peers.hear(Presence(old, 91, namesakes=namesakes), 93, 3.5)
 
 
 def test_a_master_that_one_message_kept_busy_gives_its_successor_longer():
