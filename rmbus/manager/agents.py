@@ -36,7 +36,10 @@ def hear_node(recorder: Recorder, dispatch: Dispatch, report: NodeMetrics, sende
     if node is None or node.spec.labels != spec.labels:
         cluster.config.pool_of(name, spec.labels, TimeLimit())  # It refuses a name on which a pattern is too slow.
     if node is None:
-        dispatch.forget(name)  # The name may have been that of a node that was removed.
+        # The name may have been that of a node that was removed. A first order ends the tasks that it left behind.
+        dispatch.forget(name)
+        if spec.runner and cluster.apps.last_id:
+            recorder.touched_nodes[name] = None
     elif spec != node.spec:
         if objection := _objection_to_newcomer(recorder, node, spec):
             dispatch.disown(name, report.runner, spec.agent)

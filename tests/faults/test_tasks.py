@@ -9,6 +9,7 @@ from rmbus.cluster.app_facts import AppDecided, TaskEnded, Verdict
 from rmbus.manager.recorder import Recorder
 from rmbus.messages.apps import Submit
 from rmbus.messages.events import Reason
+from rmbus.messages.reports import AgentIdentity
 from tests.faults.simulation import SeedFailed
 from tests.faults.tasks import events, simulation
 from tests.faults.tasks.machine import Supervisor
@@ -73,6 +74,21 @@ def test_it_catches_tasks_that_outlive_their_supervisor(monkeypatch, seconds, co
     assert failure_of(TaskWorld(1), plan) is None
     monkeypatch.setattr(Supervisor, "end_leftovers", lambda *_: None)
     assert complaint in str(failure_of(TaskWorld(1), plan))
+
+
+def test_a_removed_node_that_returns_with_another_state_folder_ends_its_old_tasks():
+    def submit(world, _):
+        request = Submit(["good", str(10**6)], kind="service")
+        world.network.request(request, "ann", lambda reply: world.submitted.append(reply.id))
+
+    def change_folders(world, _):
+        for machine in world.machines:
+            machine.note_outage(40)
+            machine.end_agent(40)
+            machine.supervisor, machine.identity = None, AgentIdentity(f"{machine.name}:/other", machine.name)
+
+    plan = [Event(0, submit, 0), Event(3, change_folders, 0), Event(20, events.remove_lost_nodes, 0)]
+    assert failure_of(TaskWorld(1), plan) is None
 
 
 def test_it_catches_work_that_never_ends(monkeypatch, caught):
