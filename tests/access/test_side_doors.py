@@ -48,7 +48,8 @@ def test_a_copy_to_another_queue_gains_nothing(lab, is_version_3, header, user, 
     properties = pika.BasicProperties(
         user_id=sender.user, reply_to="amq.rabbitmq.reply-to", headers={header: [hidden_key]}
     )
-    if is_version_3:
+    # A node passes on what its tasks ask, so every broker lets it send to rmbus.apps, and the master must refuse.
+    if is_version_3 or hidden_key == "rmbus.apps":
         channel.basic_publish("rmbus", key, json.dumps(message), properties)
         sender.until(lambda: len(errors) == 2)
         assert sorted(errors) == ["not_authorized", "unrecognized"]
