@@ -21,7 +21,14 @@ MAX_LOG_FILES = 200_000
 KEPT_SECONDS = 14 * 86_400
 _CHUNK_BYTES = 512 * 1024
 _POLL_SECONDS = 0.02
+_ORDER_SECONDS = 0.2
 _SUPERVISOR_SECONDS = 4
+
+
+async def nothing_yet(order: LogOrder) -> LogChunk:
+    """For a task whose order has not come. The pause keeps a reader that follows it from asking again at once."""
+    await asyncio.sleep(min(order.wait, _ORDER_SECONDS))
+    return LogChunk(order.node, order.ticket, order.offset, b"", complete=False)
 
 
 async def ask_supervisor(state_dir: Path, order: LogOrder, is_live: Callable[[str], bool]) -> LogChunk:

@@ -55,6 +55,9 @@ class Runner:
             return report.cause is None
         return self._newest is not None and any(each.id == task_id for each in self._newest.tasks)
 
+    def knows(self, task_id: str) -> bool:
+        return self.is_live(task_id) or any(each.id == task_id for each in (self.status.tasks if self.status else ()))
+
     def live_tasks(self) -> set[str]:
         """All for which `is_live` holds."""
         reports = self.status.tasks if self.status else ()

@@ -243,7 +243,10 @@ class Agent:
     async def _send_logs(self, uplink: Uplink, runner: Runner, order: LogOrder) -> None:
         read = logs.ask_supervisor if runner.status and CHANNELS in runner.status.features else logs.read_chunk
         with suppress(BrokerLost, BrokerRefusal, OSError, EOFError):
-            await uplink.send(await read(self._settings.state_dir, order, runner.is_live))
+            if order.running and not runner.knows(order.task):
+                await uplink.send(await logs.nothing_yet(order))
+            else:
+                await uplink.send(await read(self._settings.state_dir, order, runner.is_live))
 
     async def _send_frame(self, frame: ReturnFrame) -> None:
         assert self._uplink

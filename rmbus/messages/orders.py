@@ -105,6 +105,7 @@ class LogOrder(Message, tag="log_order"):
     wait: float
     attending: bool = False
     ran: bool = False
+    running: bool = False  # The master has seen no end to it, so a node that doesn't know it has yet to get its order.
 
 
 class TaskReport(Body):

@@ -154,6 +154,20 @@ def test_every_task_finishes_once_through_preemption_an_agent_restart_and_a_fail
     assert Counter(task["cause"] for task in show(wire, app)["tasks"]) == {"exited": 120, "priority": 1}
 
 
+def test_output_is_not_called_complete_by_an_agent_that_missed_the_tasks_order(site, wire, tmp_path):
+    site.agents["n1"].kill()
+    app = submit(wire, 'echo hello; touch "$0"', tmp_path / "ran", nodes=["n1"])
+    eventually(lambda: show(wire, app)["counts"]["running"])
+    site.agents["n1"].start()
+    # Some of these reach the new agent before the order that is sent again.
+    while not (tmp_path / "ran").exists():
+        wire.send({"type": "read_logs", "id": app}, "rmbus.apps")
+        wire.connection.sleep(0.002)
+    assert ended(wire, app)["status"] == "succeeded"
+    pieces = [reply for _, body in wire.replies.values() if (reply := json.loads(body))["ok"]]
+    assert pieces and not any(each["complete"] and not each.get("data") for each in pieces)
+
+
 def test_a_killed_supervisors_tasks_are_killed_and_run_again(site, wire, tmp_path):
     app = submit(wire, 'echo $$ >> "$0"; [ $RMBUS_ATTEMPT = 2 ] || exec sleep 600', tmp_path / "pids", nodes=["n2"])
     (first,) = lines(tmp_path / "pids")

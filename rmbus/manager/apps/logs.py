@@ -58,7 +58,7 @@ class LogRelay:
         self._asked[token] = node
         task = task_id(app_id, row.task, row.attempt)
         order = LogOrder(node, token, task, request.stream, request.offset, request.wait, request.attending)
-        order.ran = row.cause == "exited"
+        order.ran, order.running = row.cause == "exited", not row.cause
         self._recorder.orders.append(order)
 
     def hear(self, chunk: LogChunk) -> Reply:
