@@ -155,6 +155,10 @@ def test_every_task_finishes_once_through_preemption_an_agent_restart_and_a_fail
 
 
 def test_output_is_not_called_complete_by_an_agent_that_missed_the_tasks_order(site, wire, tmp_path):
+    # A supervisor with no task ends with its agent, and the attempt would then never run.
+    script = 'echo up > "$0/up"; until [ -e "$0/ran" ]; do sleep 0.05; done'
+    holder = submit(wire, script, tmp_path, nodes=["n1"])
+    lines(tmp_path / "up")
     site.agents["n1"].kill()
     app = submit(wire, 'echo hello; touch "$0"', tmp_path / "ran", nodes=["n1"])
     eventually(lambda: show(wire, app)["counts"]["running"])
@@ -163,7 +167,7 @@ def test_output_is_not_called_complete_by_an_agent_that_missed_the_tasks_order(s
     while not (tmp_path / "ran").exists():
         wire.send({"type": "read_logs", "id": app}, "rmbus.apps")
         wire.connection.sleep(0.002)
-    assert ended(wire, app)["status"] == "succeeded"
+    assert ended(wire, app)["status"] == ended(wire, holder)["status"] == "succeeded"
     pieces = [reply for _, body in wire.replies.values() if (reply := json.loads(body))["ok"]]
     assert pieces and not any(each["complete"] and not each.get("data") for each in pieces)
 
