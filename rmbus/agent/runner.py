@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from rmbus.agent.supervisor.channel import Status, Terms, decode_status, encode_line, socket_path
 from rmbus.messages import node_variables
-from rmbus.messages.orders import OWN_PROCESS, Order
+from rmbus.messages.orders import OWN_PROCESS, Order, TaskReport
 
 log = structlog.get_logger()
 
@@ -50,13 +50,17 @@ class Runner:
 
     def is_live(self, task_id: str) -> bool:
         """Whether the task may still write. One that has been ordered may not have started yet."""
-        report = next((each for each in self.status.tasks if each.id == task_id), None) if self.status else None
-        if report:
-            return report.cause is None
-        return self._newest is not None and any(each.id == task_id for each in self._newest.tasks)
+        report = self._report_of(task_id)
+        return report.cause is None if report else self._is_ordered(task_id)
 
     def knows(self, task_id: str) -> bool:
-        return self.is_live(task_id) or any(each.id == task_id for each in (self.status.tasks if self.status else ()))
+        return self._report_of(task_id) is not None or self._is_ordered(task_id)
+
+    def _report_of(self, task_id: str) -> TaskReport | None:
+        return next((each for each in self.status.tasks if each.id == task_id), None) if self.status else None
+
+    def _is_ordered(self, task_id: str) -> bool:
+        return self._newest is not None and any(each.id == task_id for each in self._newest.tasks)
 
     def live_tasks(self) -> set[str]:
         """All for which `is_live` holds."""
