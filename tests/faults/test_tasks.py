@@ -59,35 +59,35 @@ def test_it_catches_a_supervisor_that_obeys_an_order_again(monkeypatch, caught):
     caught("started twice")
 
 
-@pytest.mark.parametrize(("seconds", "complaint"), [(30, "ran at once"), (10**6, "a process is left")])
-def test_it_catches_tasks_that_outlive_their_supervisor(monkeypatch, seconds, complaint):
+def _start_service(seconds):
     def submit(world, _):
         request = Submit(["good", str(seconds)], kind="service")
         world.network.request(request, "ann", lambda reply: world.submitted.append(reply.id))
 
+    return Event(0, submit, 0)
+
+
+@pytest.mark.parametrize(("seconds", "complaint"), [(30, "ran at once"), (10**6, "a process is left")])
+def test_it_catches_tasks_that_outlive_their_supervisor(monkeypatch, seconds, complaint):
     def kill_supervisors(world, _):
         for machine in world.machines:
             machine.note_outage()
             machine.supervisor = None
 
-    plan = [Event(0, submit, 0), Event(3, kill_supervisors, 0)]
+    plan = [_start_service(seconds), Event(3, kill_supervisors, 0)]
     assert failure_of(TaskWorld(1), plan) is None
     monkeypatch.setattr(Supervisor, "end_leftovers", lambda *_: None)
     assert complaint in str(failure_of(TaskWorld(1), plan))
 
 
 def test_a_removed_node_that_returns_with_another_state_folder_ends_its_old_tasks():
-    def submit(world, _):
-        request = Submit(["good", str(10**6)], kind="service")
-        world.network.request(request, "ann", lambda reply: world.submitted.append(reply.id))
-
     def change_folders(world, _):
         for machine in world.machines:
             machine.note_outage(40)
             machine.end_agent(40)
             machine.supervisor, machine.identity = None, AgentIdentity(f"{machine.name}:/other", machine.name)
 
-    plan = [Event(0, submit, 0), Event(3, change_folders, 0), Event(20, events.remove_lost_nodes, 0)]
+    plan = [_start_service(10**6), Event(3, change_folders, 0), Event(20, events.remove_lost_nodes, 0)]
     assert failure_of(TaskWorld(1), plan) is None
 
 
